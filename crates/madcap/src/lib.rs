@@ -1,0 +1,3 @@
+//! madcap compiles LLVM IR for GPUs.
+
+pub use madcap_ir::diagnostic::{Diagnostic, Location, Severity, Source};
