@@ -32,6 +32,28 @@ impl<'a> Source<'a> {
     }
 }
 
+/// An error at a byte offset of an input that is not at hand. [`Fault::in_source`] makes it a [`Diagnostic`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault(Box<(u32, Diagnostic)>);
+
+impl Fault {
+    #[cold]
+    pub fn new(offset: u32, message: impl Into<String>) -> Self {
+        Self(Box::new((offset, Diagnostic::error(message))))
+    }
+
+    /// Changes the message or the notes.
+    pub fn map(self, change: impl FnOnce(Diagnostic) -> Diagnostic) -> Self {
+        let (offset, diagnostic) = *self.0;
+        Self(Box::new((offset, change(diagnostic))))
+    }
+
+    pub fn in_source(self, source: Source<'_>) -> Diagnostic {
+        let (offset, diagnostic) = *self.0;
+        diagnostic.at(source.locate(offset as usize))
+    }
+}
+
 /// A place in an input. Lines and columns count from 1, columns in characters.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {

@@ -1,0 +1,247 @@
+//! LLVM's target-independent intrinsics, as operations of madcap's IR.
+
+use madcap_ir::*;
+
+use crate::Result;
+use crate::body::Body;
+
+#[derive(Clone, Copy)]
+pub enum Generic {
+    /// An operation on the same arguments.
+    Same(Op),
+    /// An operation on the first argument. The second says whether its edge case is poison, which allows the flag.
+    Unary(Op, Flags),
+    /// The wrapped result of the first operation, paired with the second.
+    WithOverflow(Op, Op),
+    /// -1, 0 or 1, by this "less than".
+    ThreeWay(IntCond),
+    Reduce(Op),
+    /// A reduction in order, from a starting value.
+    ReduceFrom(Op),
+    Transfer(fn(Transfer) -> Op),
+    Lifetime(Op),
+    IsFpClass,
+    PointerMask,
+    HalfToFloat,
+    FloatToHalf,
+    /// Rounds to a whole number and converts that to a signed integer.
+    RoundToInt(Op),
+    /// Gives its first argument.
+    Identity,
+    /// Gives this number and does nothing else.
+    Constant(u64),
+    ObjectSize,
+}
+
+impl Generic {
+    pub fn named(name: &[u8]) -> Option<Self> {
+        use Generic::*;
+        use Op::*;
+        let name = std::str::from_utf8(name).ok()?.strip_prefix("llvm.")?;
+        Some(match without_type_suffixes(name.strip_prefix("experimental.").unwrap_or(name)) {
+            "abs" => Unary(Abs, Flags::empty()),
+            "ctlz" => Unary(Ctlz, Flags::NONZERO),
+            "cttz" => Unary(Cttz, Flags::NONZERO),
+            "ctpop" => Same(Ctpop),
+            "bswap" => Same(ByteSwap),
+            "bitreverse" => Same(BitReverse),
+            "umin" => Same(UMin),
+            "umax" => Same(UMax),
+            "smin" => Same(SMin),
+            "smax" => Same(SMax),
+            "uadd.sat" => Same(UAddSat),
+            "sadd.sat" => Same(SAddSat),
+            "usub.sat" => Same(USubSat),
+            "ssub.sat" => Same(SSubSat),
+            "ushl.sat" => Same(UShlSat),
+            "sshl.sat" => Same(SShlSat),
+            "fshl" => Same(FunnelShl),
+            "fshr" => Same(FunnelShr),
+            "uadd.with.overflow" => WithOverflow(Add, UAddOverflows),
+            "sadd.with.overflow" => WithOverflow(Add, SAddOverflows),
+            "usub.with.overflow" => WithOverflow(Sub, USubOverflows),
+            "ssub.with.overflow" => WithOverflow(Sub, SSubOverflows),
+            "umul.with.overflow" => WithOverflow(Mul, UMulOverflows),
+            "smul.with.overflow" => WithOverflow(Mul, SMulOverflows),
+            "ucmp" => ThreeWay(IntCond::Ult),
+            "scmp" => ThreeWay(IntCond::Slt),
+
+            "fabs" => Same(FAbs),
+            "copysign" => Same(CopySign),
+            "sqrt" => Same(Sqrt),
+            "floor" => Same(Floor),
+            "ceil" => Same(Ceil),
+            "trunc" => Same(RoundToZero),
+            "rint" | "nearbyint" | "roundeven" => Same(RoundEven),
+            "round" => Same(Round),
+            "lround" | "llround" => RoundToInt(Round),
+            "lrint" | "llrint" => RoundToInt(RoundEven),
+            "canonicalize" => Same(Canonicalize),
+            "minnum" | "minimumnum" => Same(MinNum),
+            "maxnum" | "maximumnum" => Same(MaxNum),
+            "minimum" => Same(Minimum),
+            "maximum" => Same(Maximum),
+            "fma" => Same(Fma),
+            "fmuladd" => Same(FMulAdd),
+            "exp" => Same(Exp),
+            "exp2" => Same(Exp2),
+            "exp10" => Same(Exp10),
+            "log" => Same(Log),
+            "log2" => Same(Log2),
+            "log10" => Same(Log10),
+            "sin" => Same(Sin),
+            "cos" => Same(Cos),
+            "tanh" => Same(Tanh),
+            "pow" => Same(Pow),
+            "powi" => Same(Powi),
+            "ldexp" => Same(Ldexp),
+            "fptoui.sat" => Same(FpToUiSat),
+            "fptosi.sat" => Same(FpToSiSat),
+            "is.fpclass" => Generic::IsFpClass,
+            "convert.from.fp16" => HalfToFloat,
+            "convert.to.fp16" => FloatToHalf,
+            "arithmetic.fence" => Same(Freeze),
+
+            "vector.reduce.add" => Reduce(Add),
+            "vector.reduce.mul" => Reduce(Mul),
+            "vector.reduce.and" => Reduce(And),
+            "vector.reduce.or" => Reduce(Or),
+            "vector.reduce.xor" => Reduce(Xor),
+            "vector.reduce.umin" => Reduce(UMin),
+            "vector.reduce.umax" => Reduce(UMax),
+            "vector.reduce.smin" => Reduce(SMin),
+            "vector.reduce.smax" => Reduce(SMax),
+            "vector.reduce.fmin" => Reduce(MinNum),
+            "vector.reduce.fmax" => Reduce(MaxNum),
+            "vector.reduce.fminimum" => Reduce(Minimum),
+            "vector.reduce.fmaximum" => Reduce(Maximum),
+            "vector.reduce.fadd" | "vector.reduce.v2.fadd" => ReduceFrom(FAdd),
+            "vector.reduce.fmul" | "vector.reduce.v2.fmul" => ReduceFrom(FMul),
+
+            "memcpy" | "memcpy.inline" => Generic::Transfer(MemCopy),
+            "memmove" => Generic::Transfer(MemMove),
+            "memset" | "memset.inline" => Generic::Transfer(MemSet),
+            "lifetime.start" => Lifetime(LifetimeStart),
+            "lifetime.end" => Lifetime(LifetimeEnd),
+            "ptrmask" => PointerMask,
+            "objectsize" => ObjectSize,
+
+            "expect" | "expect.with.probability" | "annotation" | "ptr.annotation" | "ssa.copy" => Identity,
+            "launder.invariant.group" | "strip.invariant.group" => Identity,
+            "allow.runtime.check" | "allow.ubsan.check" => Constant(1),
+            "is.constant" | "invariant.start" | "invariant.end" | "assume" | "donothing" | "sideeffect" => Constant(0),
+            "dbg.value" | "dbg.declare" | "dbg.label" | "dbg.assign" | "dbg.addr" | "pseudoprobe" => Constant(0),
+            "noalias.scope.decl" | "var.annotation" | "fake.use" | "prefetch" => Constant(0),
+            "convergence.entry" | "convergence.anchor" | "convergence.loop" => Constant(0),
+            _ => return None,
+        })
+    }
+}
+
+/// Drops the `.v4f32.p0` by which LLVM tells the overloads of an intrinsic apart.
+fn without_type_suffixes(mut name: &str) -> &str {
+    let is_type = |part: &str| {
+        let digits = part.strip_prefix("bf").or_else(|| part.strip_prefix(['i', 'f', 'p', 'v']));
+        digits.is_some_and(|digits| digits.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let mut start = 0;
+    for part in name.split('.') {
+        if start > 0 && is_type(part) && part != "v2" {
+            name = &name[..start - 1];
+            break;
+        }
+        start += part.len() + 1;
+    }
+    name
+}
+
+pub struct IntrinsicCall<'a> {
+    pub result: Type,
+    pub flags: Flags,
+    pub args: &'a [Value],
+    pub params: &'a [Param],
+}
+
+impl Body {
+    pub fn intrinsic(&mut self, module: &mut Module, generic: Generic, call: IntrinsicCall<'_>) -> Result<Value> {
+        let result = call.result;
+        let value = self.lower(module, generic, call).filter(|&value| self.ty(value) == result);
+        value.ok_or_else(|| self.fault("the arguments or the result do not suit this intrinsic"))
+    }
+
+    fn lower(&mut self, module: &mut Module, generic: Generic, call: IntrinsicCall<'_>) -> Option<Value> {
+        let IntrinsicCall { result, flags, args, params } = call;
+        Some(match (generic, args) {
+            (Generic::Same(op), _) => self.flagged(op, result, flags, args),
+            (Generic::Unary(op, _), &[value]) => self.emit(op, result, &[value]),
+            (Generic::Unary(op, allowed), &[value, edge_is_poison]) => {
+                let flags = if self.f.const_bits(edge_is_poison)? != 0 { allowed } else { Flags::empty() };
+                self.flagged(op, result, flags, &[value])
+            }
+            (Generic::WithOverflow(op, test), &[a, _]) if self.ty(a).is_int() => {
+                let value = self.emit(op, self.ty(a), args);
+                let overflows = self.emit(test, self.ty(a).with_lane(Type::I1), args);
+                self.pair(module, value, overflows)
+            }
+            (Generic::ThreeWay(less), &[a, _]) if self.ty(a).is_int() => {
+                let [below, above] = [less, less.swapped()].map(|cond| {
+                    let holds = self.emit(Op::ICmp(cond), self.ty(a).with_lane(Type::I1), args);
+                    self.emit(Op::ZExt, result, &[holds])
+                });
+                self.emit(Op::Sub, result, &[above, below])
+            }
+            (Generic::Reduce(op), &[vector]) => self.reduce(op, flags, None, vector)?,
+            (Generic::ReduceFrom(op), &[start, vector]) => self.reduce(op, flags, Some(start), vector)?,
+            (Generic::Transfer(op), &[to, from, length, volatile]) => {
+                let align = |index: usize| params[index].align.unwrap_or_default();
+                let transfer = Transfer { to: align(0), from: align(1), volatile: self.f.const_bits(volatile)? != 0 };
+                self.emit(op(transfer), Type::VOID, &[to, from, length])
+            }
+            (Generic::Lifetime(op), &[slot] | &[_, slot]) => self.emit(op, Type::VOID, &[slot]),
+            (Generic::IsFpClass, &[value, classes]) => {
+                self.emit(Op::IsFpClass(self.f.const_bits(classes)? as u16 & 0x3FF), result, &[value])
+            }
+            (Generic::PointerMask, &[pointer, mask]) if result.is_pointer() && self.ty(mask).is_int() => {
+                // As an offset from the pointer, the result keeps its object and address space.
+                let ty = module.types.offset_type(result);
+                let bits = self.cast(module, Op::PtrToInt, Flags::empty(), pointer, ty);
+                let mask = self.resize(mask, ty, Op::ZExt);
+                let kept = self.emit(Op::And, ty, &[bits, mask]);
+                let change = self.emit(Op::Sub, ty, &[kept, bits]);
+                self.emit(Op::PtrAdd, result, &[pointer, change])
+            }
+            (Generic::HalfToFloat, &[bits]) => {
+                let half = self.emit(Op::Bitcast, Type::F16, &[bits]);
+                self.emit(Op::FpExt, result, &[half])
+            }
+            (Generic::FloatToHalf, &[value]) => {
+                let half = self.emit(Op::FpTrunc, Type::F16, &[value]);
+                self.emit(Op::Bitcast, result, &[half])
+            }
+            (Generic::RoundToInt(op), &[value]) => {
+                let whole = self.emit(op, self.ty(value), &[value]);
+                self.emit(Op::FpToSi, result, &[whole])
+            }
+            (Generic::Identity, &[value, ..]) => self.copy(value),
+            (Generic::Constant(_), _) if result == Type::VOID => Value::NONE,
+            (Generic::Constant(bits), _) if bits == 0 || result.is_int() => self.f.leaf(Op::constant(bits), result),
+            (Generic::ObjectSize, &[_, lower_bound, ..]) if result.is_small_int() => {
+                let unknown = if self.f.const_bits(lower_bound)? != 0 { 0 } else { u64::MAX };
+                self.f.constant(result, unknown)
+            }
+            _ => return None,
+        })
+    }
+
+    /// Combines the lanes in order where that matters, and as a balanced tree elsewhere.
+    fn reduce(&mut self, op: Op, flags: Flags, start: Option<Value>, vector: Value) -> Option<Value> {
+        let ty = Some(self.ty(vector)).filter(|ty| ty.is_vector())?;
+        let mut terms: Vec<_> =
+            (0..ty.lanes()).map(|lane| self.emit(Op::Extract(lane), ty.lane(), &[vector])).collect();
+        let mut combine = |a, b| self.flagged(op, ty.lane(), flags, &[a, b]);
+        while terms.len() > 1 && (start.is_none() || flags.contains(Flags::REASSOC)) {
+            terms = terms.chunks(2).filter_map(|pair| pair.iter().copied().reduce(&mut combine)).collect();
+        }
+        start.into_iter().chain(terms).reduce(combine)
+    }
+}

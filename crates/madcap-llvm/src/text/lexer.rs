@@ -1,0 +1,271 @@
+//! Splits borrowed bytes into tokens, one ahead of the parser.
+
+use std::borrow::Cow;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tok {
+    /// A keyword, a type, `...` or `$comdat`.
+    Word,
+    /// Anything that starts like a number.
+    Number,
+    String,
+    /// `name:`, `"name":` or `12:`.
+    Label,
+    /// `%name`, `%"name"` or `%12`.
+    Local,
+    Global,
+    /// `!name`, `!12`, or a lone `!` with empty text.
+    Metadata,
+    /// `#12` or `#dbg_value`.
+    Hash,
+    Punct(u8),
+    /// A string or comment with no end.
+    Unterminated,
+    End,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token<'a> {
+    pub kind: Tok,
+    pub quoted: bool,
+    pub offset: u32,
+    /// Without sigil, quotes or colon.
+    pub text: &'a [u8],
+}
+
+/// A value, block, type or symbol, by name or by number.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Name<'a> {
+    Number(u32),
+    Text(Cow<'a, [u8]>),
+}
+
+impl Name<'_> {
+    pub fn to_bytes(&self) -> Box<[u8]> {
+        match self {
+            Self::Number(number) => number.to_string().into_bytes().into(),
+            Self::Text(text) => (**text).into(),
+        }
+    }
+}
+
+impl std::fmt::Display for Name<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&String::from_utf8_lossy(&self.to_bytes()))
+    }
+}
+
+impl<'a> Token<'a> {
+    #[inline]
+    pub fn name(&self) -> Name<'a> {
+        if self.quoted {
+            return Name::Text(self.unescaped());
+        }
+        match decimal(self.text).and_then(|number| u32::try_from(number).ok()) {
+            Some(number) => Name::Number(number),
+            None => Name::Text(self.text.into()),
+        }
+    }
+
+    /// The text with `\\` and `\XX` replaced.
+    pub fn unescaped(&self) -> Cow<'a, [u8]> {
+        if memchr::memchr(b'\\', self.text).is_none() {
+            return self.text.into();
+        }
+        let digit = |byte: &u8| char::from(*byte).to_digit(16);
+        let (mut bytes, mut rest) = (Vec::with_capacity(self.text.len()), self.text);
+        while let Some((&first, after)) = rest.split_first() {
+            rest = after;
+            match (first, after) {
+                (b'\\', [b'\\', after @ ..]) => rest = after,
+                (b'\\', [high, low, after @ ..]) => {
+                    if let (Some(high), Some(low)) = (digit(high), digit(low)) {
+                        bytes.push((high * 16 + low) as u8);
+                        rest = after;
+                        continue;
+                    }
+                }
+                _ => {}
+            }
+            bytes.push(first);
+        }
+        bytes.into()
+    }
+
+    pub fn lossy(&self) -> String {
+        String::from_utf8_lossy(&self.unescaped()).into_owned()
+    }
+}
+
+#[inline]
+pub fn decimal(digits: &[u8]) -> Option<u64> {
+    if digits.is_empty() {
+        return None;
+    }
+    digits.iter().try_fold(0u64, |sum, digit| {
+        let digit = digit.checked_sub(b'0').filter(|&digit| digit < 10)?;
+        sum.checked_mul(10)?.checked_add(digit.into())
+    })
+}
+
+static IN_NAME: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'$' | b'.' | b'_');
+        byte += 1;
+    }
+    table
+};
+
+pub struct Lexer<'a> {
+    text: &'a [u8],
+    position: usize,
+    pub token: Token<'a>,
+}
+
+impl<'a> Lexer<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        let mut lexer =
+            Self { text, position: 0, token: Token { kind: Tok::End, quoted: false, offset: 0, text: &[] } };
+        lexer.advance();
+        lexer
+    }
+
+    pub fn seek(&mut self, offset: u32) {
+        self.position = offset as usize;
+        self.advance();
+    }
+
+    /// The token after the current one.
+    pub fn peek(&self) -> Token<'a> {
+        let mut ahead = Self { ..*self };
+        ahead.advance();
+        ahead.token
+    }
+
+    #[inline]
+    fn byte(&self, position: usize) -> u8 {
+        self.text.get(position).copied().unwrap_or(0)
+    }
+
+    #[inline]
+    fn name_end(&self, mut position: usize) -> usize {
+        while IN_NAME[usize::from(self.byte(position))] {
+            position += 1;
+        }
+        position
+    }
+
+    #[inline]
+    fn set(&mut self, kind: Tok, offset: usize, text: std::ops::Range<usize>, next: usize) {
+        self.token = Token { kind, quoted: false, offset: offset as u32, text: &self.text[text] };
+        self.position = next;
+    }
+
+    pub fn advance(&mut self) {
+        let mut start = self.position;
+        loop {
+            let Some(&first) = self.text.get(start) else {
+                return self.set(Tok::End, start, 0..0, start);
+            };
+            let sigil = match first {
+                b' ' | b'\n' | b'\t' | b'\r' => {
+                    start += 1;
+                    continue;
+                }
+                b'%' => Tok::Local,
+                b'@' => Tok::Global,
+                b'!' => Tok::Metadata,
+                b'#' => Tok::Hash,
+                b'"' => return self.quoted(Tok::String, start, start),
+                b'0'..=b'9' | b'-' | b'+' => return self.number(start),
+                _ if IN_NAME[usize::from(first)] => return self.word(Tok::Word, start, self.name_end(start + 1)),
+                b';' | b'/' => match self.comment_end(start) {
+                    Some(end) if end > start => {
+                        start = end;
+                        continue;
+                    }
+                    Some(_) => return self.set(Tok::Punct(first), start, start..start + 1, start + 1),
+                    None => return self.set(Tok::Unterminated, start, 0..0, self.text.len()),
+                },
+                _ => return self.set(Tok::Punct(first), start, start..start + 1, start + 1),
+            };
+            let end = self.name_end(start + 1);
+            if end > start + 1 || sigil == Tok::Metadata {
+                return self.set(sigil, start, start + 1..end, end);
+            }
+            return match self.byte(end) {
+                b'"' => self.quoted(sigil, start, end),
+                _ => self.set(Tok::Punct(first), start, start..end, end),
+            };
+        }
+    }
+
+    #[inline]
+    fn word(&mut self, kind: Tok, start: usize, end: usize) {
+        match self.byte(end) {
+            b':' => self.set(Tok::Label, start, start..end, end + 1),
+            _ => self.set(kind, start, start..end, end),
+        }
+    }
+
+    #[inline]
+    fn number(&mut self, start: usize) {
+        let mut end = self.name_end(start + 1);
+        if self.byte(end) == b'+' && matches!(self.text[end - 1], b'e' | b'E' | b'p' | b'P') {
+            end = self.name_end(end + 1);
+        }
+        self.word(Tok::Number, start, end);
+    }
+
+    fn quoted(&mut self, kind: Tok, start: usize, quote: usize) {
+        let Some(length) = memchr::memchr(b'"', &self.text[quote + 1..]) else {
+            return self.set(Tok::Unterminated, start, 0..0, self.text.len());
+        };
+        let end = quote + 1 + length;
+        match self.byte(end + 1) {
+            b':' if kind == Tok::String => self.set(Tok::Label, start, quote + 1..end, end + 2),
+            _ => self.set(kind, start, quote + 1..end, end + 1),
+        }
+        self.token.quoted = true;
+    }
+
+    /// Where the comment at `start` ends: at `start` if there is none, and nowhere if it is not closed.
+    fn comment_end(&self, start: usize) -> Option<usize> {
+        let rest = &self.text[start..];
+        match rest {
+            [b';', ..] => Some(start + memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())),
+            [b'/', b'*', inside @ ..] => Some(start + 4 + memchr::memmem::find(inside, b"*/")?),
+            _ => Some(start),
+        }
+    }
+
+    /// Moves past the `}` that matches the current `{` without making tokens. False if there is none.
+    pub fn skip_braces(&mut self) -> bool {
+        let matters = |byte: u8| (byte == b'{') | (byte == b'}') | (byte == b'"') | (byte == b';') | (byte == b'/');
+        let (mut position, mut depth) = (self.position, 1usize);
+        while depth > 0 {
+            // Without an early exit, this test of a whole chunk compiles to a few vector instructions.
+            while let Some(chunk) = self.text[position..].first_chunk::<16>()
+                && !chunk.iter().fold(false, |any, &byte| any | matters(byte))
+            {
+                position += 16;
+            }
+            let Some(skipped) = self.text[position..].iter().position(|&byte| matters(byte)) else { return false };
+            position += skipped;
+            let last = match self.text[position] {
+                b'{' | b'}' => {
+                    depth = if self.text[position] == b'{' { depth + 1 } else { depth - 1 };
+                    Some(position)
+                }
+                b'"' => memchr::memchr(b'"', &self.text[position + 1..]).map(|length| position + 1 + length),
+                _ => self.comment_end(position).map(|end| end.max(position + 1) - 1),
+            };
+            let Some(last) = last else { return false };
+            position = last + 1;
+        }
+        self.seek(position as u32);
+        true
+    }
+}
