@@ -2,6 +2,7 @@
 
 mod files;
 mod llvm_flags;
+mod run;
 
 use std::env;
 use std::ffi::OsString;
@@ -19,7 +20,10 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Run a kernel on the CPU, with checks, or on a GPU.
+    Run(run::Options),
+}
 
 /// What went wrong in a command. Each diagnostic is printed, and the exit status is 1.
 struct Failure(Vec<Diagnostic>);
@@ -48,5 +52,7 @@ fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
             return if error.use_stderr() { Err(Failure(Vec::new())) } else { Ok(()) };
         }
     };
-    match command {}
+    match command {
+        Command::Run(options) => run::run(&options),
+    }
 }

@@ -1,3 +1,5 @@
 //! madcap compiles LLVM IR for GPUs.
 
-pub use madcap_ir::diagnostic::{Diagnostic, Location, Severity, Source};
+pub mod run;
+
+pub use madcap_ir::diagnostic::{Diagnostic, Location, Printable, Severity, Source};

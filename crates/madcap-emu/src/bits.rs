@@ -1,0 +1,26 @@
+//! Bit fields and lane masks.
+
+/// A mask of the low `width` bits.
+pub const fn low_bits(width: u32) -> u64 {
+    if width >= 64 { u64::MAX } else { (1 << width) - 1 }
+}
+
+/// Reads the low `width` bits, 1 to 64 of them, as a signed number.
+pub const fn sign_extend(value: u64, width: u32) -> i64 {
+    (value << (64 - width)) as i64 >> (64 - width)
+}
+
+/// Element `index` of a word that packs elements of `width` bits.
+pub const fn element(word: u64, index: u32, width: u32) -> u64 {
+    (word >> (index * width)) & low_bits(width)
+}
+
+/// The positions of the set bits, lowest first.
+pub fn lanes_of(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
+    let mut rest: u64 = mask.into();
+    std::iter::from_fn(move || {
+        let lane = (rest != 0).then(|| rest.trailing_zeros() as usize);
+        rest &= rest.wrapping_sub(1);
+        lane
+    })
+}
