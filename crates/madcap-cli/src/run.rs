@@ -15,7 +15,7 @@ use crate::files::{self, Input};
 
 #[derive(Args)]
 pub struct Options {
-    /// PTX
+    /// PTX or LLVM IR
     module: PathBuf,
     #[command(flatten)]
     launch: LaunchOptions,

@@ -24,3 +24,12 @@ pub fn lanes_of(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
         lane
     })
 }
+
+/// NVIDIA's `prmt`: each of four selectors picks a byte, or with its top bit set, that byte's sign.
+pub fn permute_bytes(low: u64, high: u64, selectors: u64) -> u64 {
+    (0..4).fold(0, |result, index| {
+        let selector = element(selectors, index, 4) as u32;
+        let byte = element(high << 32 | low & low_bits(32), selector & 7, 8);
+        result | if selector & 8 == 0 { byte } else { (byte >> 7) * 0xFF } << (8 * index)
+    })
+}

@@ -42,6 +42,10 @@ impl Fault {
         Self::new(format!("not all threads reach this barrier: thread {} {instead}", triple(absent)))
     }
 
+    pub fn not_a_member(lane: usize, members: u64) -> Self {
+        Self::new(format!("lane {lane} is not in its own member mask {members:#010x}"))
+    }
+
     pub fn report(self, site: Site<'_>) -> Diagnostic {
         let Site { kernel, block, thread, instruction, function, source_line } = site;
         let (thread, block) = (triple(thread), triple(block));

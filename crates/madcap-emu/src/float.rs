@@ -18,6 +18,18 @@ pub enum Rounding {
 }
 
 impl Rounding {
+    /// By the name that PTX and NVVM give it.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "rn" => Self::NearestEven,
+            "rna" => Self::NearestAway,
+            "rz" => Self::TowardZero,
+            "rm" => Self::Down,
+            "rp" => Self::Up,
+            _ => return None,
+        })
+    }
+
     pub fn to_integral(self, value: f64) -> f64 {
         match self {
             Self::NearestEven => value.round_ties_even(),
@@ -178,6 +190,12 @@ impl Format {
 
 fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+/// `value` times two to the power of `exponent`, rounded to nearest.
+pub fn scale(value: f64, exponent: i64) -> f64 {
+    let scaled = Double::from_bits(value.to_bits().into()).scalbn(exponent.clamp(-5000, 5000) as i32);
+    f64::from_bits(scaled.to_bits() as u64)
 }
 
 /// The lesser value, with -0 below +0. A NaN loses to a number.

@@ -5,10 +5,12 @@
 //! Each has one entry point, which takes a module and a [`Run`].
 
 mod address_map;
+mod amd_dispatch;
 pub mod bits;
 mod collective;
 pub mod fault;
 pub mod float;
+pub mod interpret;
 pub mod launch;
 pub mod memory;
 mod printf;

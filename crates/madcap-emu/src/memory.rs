@@ -5,7 +5,7 @@
 //! register is stored, as in a spill.
 
 use std::fmt;
-use std::ops::Range;
+use std::ops::{BitOr, Range};
 use std::rc::Rc;
 
 use crate::bits::low_bits;
@@ -32,6 +32,15 @@ impl Word {
     /// `bits`, either wholly defined or wholly undefined.
     pub fn defined_if(is_defined: bool, bits: u64) -> Self {
         Self { bits, undefined: if is_defined { 0 } else { u64::MAX } }
+    }
+}
+
+/// Joins words whose fields do not overlap.
+impl BitOr for Word {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self { bits: self.bits | other.bits, undefined: self.undefined | other.undefined }
     }
 }
 

@@ -38,6 +38,8 @@ impl Runtime {
                     |address| memory.string(thread, address).map(|text| String::from_utf8_lossy(&text).into_owned());
                 Err(Fault::new(format!("assertion '{}' failed at {}:{}", text(message)?, text(file)?, line as u32)))
             }
+            // Every setting that a library can ask about is off.
+            ("__nvvm_reflect", &[_]) => Ok(0),
             ("malloc", &[size]) if size > Self::LARGEST_HEAP_BLOCK => Ok(0),
             ("malloc", &[size]) => {
                 let address = memory.global.allocate("a block from malloc".into(), size, 16, JUNK).ok();

@@ -1,10 +1,29 @@
 //! Running kernels.
 
+use madcap_emu::interpret::Vendor;
 pub use madcap_emu::{Argument, Buffer, Check, Launch, Run, Scalar};
+use madcap_ir::DataLayout;
+use madcap_llvm::Header;
 
 use crate::{Diagnostic, Source};
 
-/// Runs a kernel of a PTX module on the CPU.
+/// Runs a kernel on the CPU: PTX in the emulator, and LLVM IR in the interpreter.
 pub fn emulate(module: Source<'_>, run: &mut Run) -> Result<(), Diagnostic> {
-    madcap_emu::ptx::run(module, run)
+    if madcap_emu::ptx::is_ptx(module) { madcap_emu::ptx::run(module, run) } else { interpret(module, run) }
+}
+
+fn interpret(source: Source<'_>, run: &mut Run) -> Result<(), Diagnostic> {
+    let Header { triple, data_layout } = Header::of(source);
+    let has_short_pointers = data_layout.is_some_and(|layout| layout.contains("p3:32"));
+    let (vendor, layout) = match triple.as_deref().and_then(|triple| triple.split('-').next()) {
+        Some("amdgcn") => (Vendor::Amd, DataLayout::amdgcn()),
+        None if memchr::memmem::find(source.text, b"amdgpu_kernel").is_some() => (Vendor::Amd, DataLayout::amdgcn()),
+        Some("nvptx64") | None => (Vendor::Nvidia, DataLayout::nvptx(64, has_short_pointers)),
+        Some("nvptx") => (Vendor::Nvidia, DataLayout::nvptx(32, false)),
+        Some(other) => {
+            return Err(Diagnostic::error(format!("'{}' is for '{other}', which is not a GPU", source.name)));
+        }
+    };
+    let (module, functions) = madcap_llvm::read(source, layout)?;
+    madcap_emu::interpret::run(source, &module, &functions, vendor, run)
 }

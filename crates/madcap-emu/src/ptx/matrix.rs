@@ -42,7 +42,7 @@ fn transpose(tile: Tile) -> Tile {
     std::array::from_fn(|lane| {
         let half = |row: usize| tile[4 * row + lane / 8].rearranged(|bits| element(bits, lane as u32 / 4 % 2, 16));
         let (low, high) = (half(lane % 4 * 2), half(lane % 4 * 2 + 1));
-        Word { bits: high.bits << 16 | low.bits, undefined: high.undefined << 16 | low.undefined }
+        high.rearranged(|bits| bits << 16) | low
     })
 }
 
@@ -156,7 +156,7 @@ impl Multiply {
             (0..per_register(*ty)).fold(Word::default(), |packed, index| {
                 let word =
                     entry(sums.position(lane, first + index)).rearranged(|bits| bits << (index as u32 * ty.width));
-                Word { bits: packed.bits | word.bits, undefined: packed.undefined | word.undefined }
+                packed | word
             })
         };
         let tile = |index| std::array::from_fn(|lane| register(index * per_register(*ty), lane));

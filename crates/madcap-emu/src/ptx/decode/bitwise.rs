@@ -1,7 +1,7 @@
 //! Moves, logic, shifts and bit fields.
 
 use super::{Decoder, Problem, Result, WHOLE, malformed, output};
-use crate::bits::{element, low_bits, sign_extend};
+use crate::bits::{low_bits, permute_bytes, sign_extend};
 use crate::ptx::program::Flow::Exact;
 use crate::ptx::program::MOST_OPERANDS;
 use crate::ptx::syntax::Operand;
@@ -18,14 +18,6 @@ const PERMUTE_MODES: &[(&str, [u64; 4])] = &[
     ("ecr", [0x0000, 0x1110, 0x2210, 0x3210]),
     ("rc16", [0x1010, 0x3232, 0x1010, 0x3232]),
 ];
-
-fn permute(low: u64, high: u64, selectors: u64) -> u64 {
-    (0..4).fold(0, |result, index| {
-        let selector = element(selectors, index, 4) as u32;
-        let byte = element(high << 32 | low & low_bits(32), selector & 7, 8);
-        result | if selector & 8 == 0 { byte } else { (byte >> 7) * 0xFF } << (8 * index)
-    })
-}
 
 fn shift_left(value: u64, amount: u64) -> u64 {
     value.unbounded_shl(amount as u32)
@@ -73,9 +65,9 @@ impl Decoder<'_, '_> {
             }
             "prmt" => match self.choice(PERMUTE_MODES) {
                 Some(selectors) => {
-                    self.apply(B32, [B32; 3], Exact, move |[a, b, c]| permute(a, b, selectors[c as usize & 3]))
+                    self.apply(B32, [B32; 3], Exact, move |[a, b, c]| permute_bytes(a, b, selectors[c as usize & 3]))
                 }
-                None => self.apply(B32, [B32; 3], Exact, |[a, b, c]| permute(a, b, c)),
+                None => self.apply(B32, [B32; 3], Exact, |[a, b, c]| permute_bytes(a, b, c)),
             },
             "popc" => self.apply(B32, [ty], WHOLE, |[a]| a.count_ones().into()),
             "clz" => self.apply(B32, [ty], WHOLE, move |[a]| ((a & mask).leading_zeros() + ty.width - 64).into()),

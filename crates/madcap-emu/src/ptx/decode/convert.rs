@@ -6,16 +6,13 @@ use crate::float::{Arithmetic, Format, Rounding};
 use crate::ptx::program::Flow;
 use crate::ptx::types::Type;
 
-const TO_INTEGRAL: &[(&str, Rounding)] =
-    &[("rni", Rounding::NearestEven), ("rzi", Rounding::TowardZero), ("rmi", Rounding::Down), ("rpi", Rounding::Up)];
-
 impl Decoder<'_, '_> {
     pub(super) fn convert(&mut self) -> Result {
         if self.flag("pack") {
             return self.saturate_and_pack();
         }
         let (to, from) = (self.ty()?, self.ty()?);
-        let integral = self.choice(TO_INTEGRAL);
+        let integral = self.modifier(|name| Rounding::named(name.strip_suffix('i')?));
         let whole = Flow::Whole(from.total_width());
         // `.ftz` touches only what is single precision.
         let flushes = self.flag("ftz");

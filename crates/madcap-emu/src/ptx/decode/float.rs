@@ -5,14 +5,6 @@ use crate::float::{Arithmetic, Format, Rounding, maximum_number, minimum_number}
 use crate::ptx::program::Flow;
 use crate::ptx::types::Type;
 
-pub(super) const ROUNDINGS: &[(&str, Rounding)] = &[
-    ("rn", Rounding::NearestEven),
-    ("rna", Rounding::NearestAway),
-    ("rz", Rounding::TowardZero),
-    ("rm", Rounding::Down),
-    ("rp", Rounding::Up),
-];
-
 /// What happens to a result after rounding.
 #[derive(Clone, Copy)]
 pub(super) struct Finish {
@@ -37,7 +29,7 @@ impl Finish {
 
 impl Decoder<'_, '_> {
     pub(super) fn arithmetic(&mut self, format: Format) -> Arithmetic {
-        let (rounding, flushes) = (self.choice(ROUNDINGS).unwrap_or(Rounding::NearestEven), self.flag("ftz"));
+        let (rounding, flushes) = (self.modifier(Rounding::named).unwrap_or(Rounding::NearestEven), self.flag("ftz"));
         Arithmetic { format, rounding, flushes_inputs: flushes, flushes_results: flushes }
     }
 

@@ -97,7 +97,7 @@ impl<'a> Warp<'a> {
                 let members = machine.require(self.frames[frame].registers.read(*members, lane), lane, "a member mask");
                 let members = members.map_err(|trap| self.place(trap, frame, step))? as u32;
                 if members >> lane & 1 == 0 {
-                    let fault = Fault::new(format!("lane {lane} is not in its own member mask {members:#010x}"));
+                    let fault = Fault::not_a_member(lane, members.into());
                     return Err(self.place(Trap::new(fault, lane), frame, step));
                 }
                 seats[lane] = Some(Seat { exchange, frame, members: members & self.alive });
