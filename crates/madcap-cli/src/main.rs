@@ -1,11 +1,15 @@
 //! The `madcap` command: arguments in, library call, result out.
 
+mod compile;
 mod files;
+mod gpus;
+mod llc;
 mod llvm_flags;
 mod run;
 
 use std::env;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -21,8 +25,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compile LLVM IR to what a GPU's driver loads.
+    Compile(compile::Options),
     /// Run a kernel on the CPU, with checks, or on a GPU.
     Run(run::Options),
+    /// List the GPUs, their features, and how far each has been verified.
+    Gpus,
+    /// Compile with the flags and defaults of LLVM's llc. See `madcap llc --help`.
+    Llc,
 }
 
 /// What went wrong in a command. Each diagnostic is printed, and the exit status is 1.
@@ -45,6 +55,9 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
+    if let Some(arguments) = arguments_for("llc", "llc", &arguments) {
+        return llc::run(arguments);
+    }
     let command = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli.command,
         Err(error) => {
@@ -53,6 +66,18 @@ fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
         }
     };
     match command {
+        Command::Compile(options) => compile::run(options),
         Command::Run(options) => run::run(&options),
+        Command::Gpus => gpus::run(),
+        Command::Llc => llc::run(Vec::new()),
     }
+}
+
+/// The arguments of a command that has LLVM's syntax, if it is chosen: by its name, or by a link to this program that is
+/// named like LLVM's `tool`, with or without a version.
+fn arguments_for(command: &str, tool: &str, arguments: &[OsString]) -> Option<Vec<OsString>> {
+    let program = Path::new(arguments.first()?).file_stem()?.to_string_lossy();
+    let is_link = program.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('-') == tool;
+    let skipped = if is_link { 1 } else { arguments.get(1).filter(|first| *first == command).map(|_| 2)? };
+    Some(arguments[skipped..].to_vec())
 }

@@ -241,8 +241,13 @@ impl Function {
     }
 
     pub fn shuffle_mask(&self, shuffle: Value) -> &[u32] {
-        match self[shuffle] {
-            Inst { op: Op::Shuffle(start), ty, .. } => &self.masks[start as usize..][..ty.lanes() as usize],
+        self.mask(self[shuffle].op, self[shuffle].ty)
+    }
+
+    /// The lanes that an [`Op::Shuffle`] with this result type picks.
+    pub fn mask(&self, op: Op, ty: Type) -> &[u32] {
+        match op {
+            Op::Shuffle(start) => &self.masks[start as usize..][..ty.lanes() as usize],
             _ => &[],
         }
     }

@@ -174,7 +174,8 @@ operations! {
             Ldexp "ldexp",
             /// A float to the power of a scalar integer.
             Powi "powi",
-            /// A vector or aggregate from its members, or an integer of over 64 bits from `i64` limbs, lowest first.
+            /// An aggregate from its members, or a vector or integer from pieces of one type, lowest first. A vector's
+            /// pieces are lanes or shorter vectors. An integer's last piece may reach past its top.
             Build "build",
             /// Vector, index.
             ExtractAt "extractat",
@@ -207,7 +208,7 @@ operations! {
         FCmp(FloatCond) "fcmp",
         /// Tests a float against a mask of classes, numbered as in `llvm.is.fpclass`.
         IsFpClass(u16) "is.fpclass",
-        /// A member of an aggregate or tuple, or a lane of a vector.
+        /// A member of an aggregate or tuple, or one of the pieces from which [`Op::Build`] would make the operand.
         Extract(u32) "extract",
         /// Aggregate or vector, new member.
         Insert(u32) "insert",

@@ -73,6 +73,15 @@ fn is_scalar_int(ty: Type) -> bool {
     ty.is_int() && !ty.is_vector()
 }
 
+/// How many pieces of one type make up a vector or an integer.
+fn piece_count(whole: Type, piece: Type) -> Option<u32> {
+    if whole.is_vector() {
+        let fits = piece.lane() == whole.lane() && whole.lanes().is_multiple_of(piece.lanes());
+        return fits.then(|| whole.lanes() / piece.lanes());
+    }
+    (is_scalar_int(whole) && is_scalar_int(piece)).then(|| whole.width().div_ceil(piece.width()))
+}
+
 impl Checker<'_> {
     #[cold]
     fn explain(&self, value: Value, rule: Rule) -> String {
@@ -128,7 +137,10 @@ impl Checker<'_> {
             Op::Powi => need(a == ty && a.is_float() && is_scalar_int(b), "it takes a float and an integer"),
             Op::Build => need(self.builds(ty, args), "the members do not fit the type"),
             Op::Extract(index) if a.kind() == Kind::Tuple => need(index < a.tuple_len(), "there is no such result"),
-            Op::Extract(index) => need(self.types.member(a, index.into()) == Some(ty), "there is no such member"),
+            Op::Extract(index) if a.is_aggregate() => {
+                need(self.types.member(a, index.into()) == Some(ty), "there is no such member")
+            }
+            Op::Extract(index) => need(piece_count(a, ty).is_some_and(|count| index < count), "there is no such piece"),
             Op::Insert(index) => {
                 need(a == ty && self.types.member(a, index.into()) == Some(b), "there is no such member")
             }
@@ -215,8 +227,9 @@ impl Checker<'_> {
 
     fn builds(&self, ty: Type, args: &[Value]) -> bool {
         let mut types = args.iter().map(|&arg| self.f[arg].ty);
-        if is_scalar_int(ty) {
-            return args.len() == ty.width().div_ceil(64) as usize && types.all(|limb| limb == Type::I64);
+        if !ty.is_aggregate() {
+            let piece = types.next().unwrap_or(Type::VOID);
+            return piece_count(ty, piece) == Some(args.len() as u32) && types.all(|other| other == piece);
         }
         args.len() as u64 == self.types.member_count(ty)
             && (0..).zip(types).all(|(index, member)| self.types.member(ty, index) == Some(member))

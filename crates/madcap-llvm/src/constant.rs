@@ -227,7 +227,7 @@ impl Image<'_> {
         match constant.address(self.module)? {
             Address { symbol: None, addend, .. } => self.word(constant, addend as u64, at, shift),
             Address { symbol: Some(symbol), addend, space } => {
-                if bits < self.module.types.layout.pointer_bits(space) || bits % 8 != 0 {
+                if bits < self.module.types.layout.pointer_bits(space) || !bits.is_multiple_of(8) {
                     return Err(Fault::new(constant.offset, "an initialiser cannot hold a part of an address"));
                 }
                 let size = self.module.types.layout.pointer_bits(space) / 8;

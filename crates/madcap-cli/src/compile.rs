@@ -1,0 +1,115 @@
+//! `madcap compile`
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use madcap::{Contraction, Diagnostic, Trace};
+
+use crate::Failure;
+use crate::files::{self, Input};
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  madcap compile examples/saxpy.ll --gpu sm_80 -o saxpy.ptx")]
+pub struct Options {
+    /// LLVM IR as text, or `-` for standard input.
+    input: PathBuf,
+    /// The GPU to compile for, such as sm_80. `madcap gpus` lists them.
+    #[arg(long)]
+    gpu: String,
+    /// How much to optimise.
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..=3))]
+    level: u8,
+    /// Features to turn on or off, such as +ptx87,+no-fma.
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    features: Vec<String>,
+    /// What to write. PTX is `asm`.
+    #[arg(long)]
+    emit: Option<Emit>,
+    /// Which multiplications and additions may be fused.
+    #[arg(long, value_name = "MODE")]
+    fp_contract: Option<Contract>,
+    /// Where to write, or `-` for standard output [default: the input's name with .ptx, in the current folder]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// List the IR on standard error after these passes, or after `all`.
+    #[arg(long, value_name = "PASSES", value_delimiter = ',')]
+    print_after: Vec<String>,
+    /// Report the time of each pass on standard error.
+    #[arg(long)]
+    time_passes: bool,
+    /// Check the IR after each pass.
+    #[arg(long)]
+    verify_each: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Emit {
+    Asm,
+    Obj,
+    Hsaco,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Contract {
+    /// None, even those marked `contract`. An explicit `llvm.fma` stays fused.
+    Off,
+    /// Those that the IR allows. The default.
+    On,
+    /// All.
+    Fast,
+}
+
+impl From<Contract> for Contraction {
+    fn from(mode: Contract) -> Self {
+        match mode {
+            Contract::Off => Self::Off,
+            Contract::On => Self::On,
+            Contract::Fast => Self::Fast,
+        }
+    }
+}
+
+pub fn run(options: Options) -> Result<(), Failure> {
+    let input = Input::read(&options.input)?;
+    let settings = madcap::Options {
+        features: split_features(options.features),
+        level: options.level,
+        contraction: options.fp_contract.map(Into::into),
+        ..madcap::Options::for_gpu(&options.gpu)
+    };
+    let trace = Trace::new(options.print_after, options.time_passes, options.verify_each);
+    let code = compile_and_report(&input, &settings, trace)?;
+    if options.emit.is_some_and(|emit| emit != Emit::Asm) {
+        return Err(no_objects().into());
+    }
+    let in_current_folder = Path::new(options.input.file_name().unwrap_or_default());
+    let output = options.output.unwrap_or_else(|| default_output(in_current_folder, "ptx"));
+    Ok(files::write(&output, &code)?)
+}
+
+pub fn split_features(lists: impl IntoIterator<Item = String>) -> Vec<String> {
+    let split = |list: String| list.split(',').map(|feature| feature.trim().to_owned()).collect::<Vec<_>>();
+    lists.into_iter().flat_map(split).filter(|feature| !feature.is_empty()).collect()
+}
+
+/// Prints the trace even if compiling fails, since that is when it is most wanted.
+pub fn compile_and_report(input: &Input, options: &madcap::Options, mut trace: Trace) -> Result<Vec<u8>, Diagnostic> {
+    let code = madcap::compile_traced(input.source(), options, &mut trace);
+    if let Some(text) = trace.to_string().strip_suffix('\n') {
+        files::report(text);
+    }
+    code
+}
+
+pub fn no_objects() -> Diagnostic {
+    Diagnostic::error("PTX is text, so there is no object file to write").note("ptxas makes a cubin of it")
+}
+
+/// Standard output for standard input, and else a name that cannot be the input's own.
+pub fn default_output(input: &Path, extension: &str) -> PathBuf {
+    match input.extension() {
+        _ if files::is_standard_stream(input) => input.into(),
+        Some(old) if old == "ll" || old == "bc" => input.with_extension(extension),
+        _ => input.with_added_extension(extension),
+    }
+}

@@ -1,0 +1,31 @@
+//! `madcap gpus`
+
+use madcap::NvidiaGpu;
+
+use crate::{Failure, files};
+
+const NOTES: &str = "
+Each NVIDIA GPU also has what those above it have, except that `a` and `f` features stay within a family.
+Features for --features and -mattr: +ptx32 to +ptx94, +no-fma, +short-ptr, +relaxed-rmw.
+`ptxas` means that NVIDIA's assembler takes the code, and `emulated` that it also gives the right answers under
+`madcap run`. None has been run on hardware.
+";
+
+pub fn run() -> Result<(), Failure> {
+    let mut text = format!("{:10}{:6}{:18}{}\n", "GPU", "PTX", "VERIFIED", "ADDS");
+    for gpu in NvidiaGpu::all() {
+        let (name, version) = (gpu.to_string(), gpu.first_version().to_string());
+        text += format!("{name:10}{version:6}{:18}{}", verification(gpu), gpu.additions()).trim_end();
+        text.push('\n');
+    }
+    Ok(files::print(text + NOTES)?)
+}
+
+fn verification(gpu: NvidiaGpu) -> &'static str {
+    match gpu.to_string().as_str() {
+        "sm_52" | "sm_80" | "sm_90" => "ptxas, emulated",
+        _ if gpu.sm < 50 => "ptxas as sm_50",
+        _ if gpu.first_version().0 > 88 => "no",
+        _ => "ptxas",
+    }
+}

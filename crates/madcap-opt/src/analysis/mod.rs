@@ -1,0 +1,9 @@
+//! Facts about values.
+
+mod alias;
+mod known_bits;
+mod pointer_flow;
+
+pub use alias::Location;
+pub use known_bits::Known;
+pub use pointer_flow::{Flow, follow_pointers};

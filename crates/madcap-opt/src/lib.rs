@@ -1,0 +1,45 @@
+//! The analyses and passes that both vendors use.
+//!
+//! A pass is a function of an [`Editor`]. Most are one sweep over the blocks in dominance order, which keeps, replaces
+//! or deletes each instruction. None keeps use lists, and none repeats until nothing changes.
+
+pub mod analysis;
+mod build;
+mod editor;
+mod fold;
+mod legalize;
+mod machine;
+mod pieces;
+
+mod address_spaces;
+mod control_flow;
+mod dead_code;
+mod division;
+mod merge_accesses;
+mod multiply_add;
+mod offsets;
+mod promote_slots;
+mod split_aggregates;
+mod switches;
+mod transfers;
+
+pub use editor::{Editor, Node, Values};
+pub use machine::{Contraction, FLAT, Machine, is_register};
+pub use pieces::part_type;
+
+/// Every pass that a pipeline can list.
+pub mod passes {
+    pub use crate::address_spaces::infer_address_spaces;
+    pub use crate::control_flow::simplify_control_flow;
+    pub use crate::dead_code::remove_dead_code;
+    pub use crate::division::reduce_division;
+    pub use crate::fold::simplify;
+    pub use crate::legalize::legalize;
+    pub use crate::merge_accesses::merge_accesses;
+    pub use crate::multiply_add::{fuse_multiply_adds, shape_integer_multiply_adds};
+    pub use crate::offsets::split_offsets;
+    pub use crate::promote_slots::promote_slots;
+    pub use crate::split_aggregates::split_aggregates;
+    pub use crate::switches::lower_switches;
+    pub use crate::transfers::expand_transfers;
+}

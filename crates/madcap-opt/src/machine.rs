@@ -1,0 +1,46 @@
+//! What the shared passes need to know of a target.
+
+use madcap_ir::{Kind, Op, Type};
+
+/// Which multiplications and additions may become one fused operation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Contraction {
+    /// None, whatever the IR allows. An explicit `llvm.fma` is still fused.
+    Off,
+    /// Pairs marked `contract`, and `llvm.fmuladd`.
+    #[default]
+    On,
+    /// Every pair.
+    Fast,
+}
+
+pub trait Machine {
+    /// Whether one instruction does `op` from an `operand` to a `result`, both [`is_register`] types.
+    ///
+    /// Not asked of the operations that every target has on scalars: integer addition, subtraction, multiplication,
+    /// shifts, logic, comparisons and changes of width, and selection. For an atomic, `operand` is the address.
+    fn supports(&self, op: Op, result: Type, operand: Type) -> bool;
+
+    /// The most bytes that one load or store moves.
+    fn widest_access(&self, space: u32) -> u64;
+
+    /// Whether pointers into these two different address spaces can name the same byte.
+    fn spaces_overlap(&self, a: u32, b: u32) -> bool;
+
+    fn contraction(&self) -> Contraction;
+}
+
+/// The address space whose pointers can point into the others, on both vendors.
+pub const FLAT: u32 = 0;
+
+/// Whether a value of this type fits one register as it is. Vectors do if they fill 32 bits with 8- or 16-bit lanes.
+#[inline]
+pub fn is_register(ty: Type) -> bool {
+    match ty.kind() {
+        Kind::Int | Kind::Half | Kind::BFloat if ty.is_vector() => matches!((ty.lanes(), ty.width()), (2, 16) | (4, 8)),
+        _ if ty.is_vector() => false,
+        Kind::Int => matches!(ty.width(), 1 | 16 | 32 | 64),
+        Kind::Half | Kind::BFloat | Kind::Float | Kind::Double | Kind::Pointer => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,58 @@
+//! The back end for NVIDIA PTX.
+//!
+//! ptxas allocates registers and schedules, so this prints straight from the shared IR. It adds four passes of its own
+//! to the shared ones, and [`Program`] puts the printed functions together with the variables that they need.
+
+mod abi;
+mod gpu;
+mod inline_asm;
+mod intrinsics;
+mod lower;
+mod machine;
+mod names;
+mod pointers;
+mod print;
+mod program;
+mod registers;
+mod select;
+mod target;
+
+pub use gpu::{Gpu, Version};
+pub use intrinsics::sample_calls;
+pub use machine::Context;
+pub use print::{PrintedFunction, print_function};
+pub use program::{Program, copy_aliased_functions};
+pub use select::target_op_name;
+pub use target::Target;
+
+/// The passes that only PTX needs.
+pub mod passes {
+    pub use crate::lower::lower;
+    pub use crate::pointers::{guard_stack_atomics, mark_global_pointers, mark_read_only_loads};
+    pub use crate::select::select;
+}
+
+/// PTX's address spaces, by LLVM's numbers.
+mod space {
+    pub const FLAT: u32 = madcap_opt::FLAT;
+    pub const GLOBAL: u32 = 1;
+    pub const SHARED: u32 = 3;
+    pub const CONSTANT: u32 = 4;
+    pub const LOCAL: u32 = 5;
+    pub const CLUSTER: u32 = 7;
+    pub const PARAM: u32 = 101;
+
+    /// The suffix by which an instruction names a space.
+    pub fn suffix(space: u32) -> Option<&'static str> {
+        Some(match space {
+            FLAT => "",
+            GLOBAL => ".global",
+            SHARED => ".shared",
+            CONSTANT => ".const",
+            LOCAL => ".local",
+            CLUSTER => ".shared::cluster",
+            PARAM => ".param",
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,123 @@
+//! Appending to a listing, without the cost of `format!`.
+
+use crate::registers::Class;
+
+pub trait Print {
+    fn print(self, out: &mut Vec<u8>);
+}
+
+/// Appends each part. All are evaluated before any is printed, so evaluating one may itself append whole lines.
+macro_rules! put {
+    (@nest) => { () };
+    (@nest $first:expr $(, $rest:expr)*) => { ($first, put!(@nest $($rest),*)) };
+    ($out:expr; $($part:expr),* $(,)?) => {{
+        let parts = put!(@nest $($part),*);
+        $crate::print::text::Print::print(parts, &mut $out)
+    }};
+}
+
+/// Appends one instruction.
+macro_rules! statement {
+    ($printer:expr; $($part:expr),* $(,)?) => { put!($printer.out; "\t", $($part,)* ";\n") };
+}
+
+pub(crate) use {put, statement};
+
+impl Print for () {
+    #[inline]
+    fn print(self, _: &mut Vec<u8>) {}
+}
+
+impl<A: Print, B: Print> Print for (A, B) {
+    #[inline]
+    fn print(self, out: &mut Vec<u8>) {
+        self.0.print(out);
+        self.1.print(out);
+    }
+}
+
+impl<T: Print> Print for Option<T> {
+    #[inline]
+    fn print(self, out: &mut Vec<u8>) {
+        self.into_iter().for_each(|part| part.print(out));
+    }
+}
+
+impl Print for &str {
+    #[inline]
+    fn print(self, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.as_bytes());
+    }
+}
+
+macro_rules! print_integers {
+    ($($integer:ty)*) => {$(
+        impl Print for $integer {
+            #[inline]
+            fn print(self, out: &mut Vec<u8>) {
+                itoa::Buffer::new().format(self).print(out);
+            }
+        }
+    )*};
+}
+
+print_integers!(u8 u32 u64 i64 usize);
+
+/// The low digits of a number, so many of them.
+pub struct Hex(pub u64, pub u32);
+
+impl Print for Hex {
+    fn print(self, out: &mut Vec<u8>) {
+        out.extend((0..self.1).rev().map(|digit| b"0123456789ABCDEF"[(self.0 >> (4 * digit) & 15) as usize]));
+    }
+}
+
+/// Items with commas between them.
+pub struct List<I>(pub I);
+
+impl<I: IntoIterator<Item: Print>> Print for List<I> {
+    #[inline]
+    fn print(self, out: &mut Vec<u8>) {
+        for (index, item) in self.0.into_iter().enumerate() {
+            ((index > 0).then_some(", "), item).print(out);
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operand<'a> {
+    Register(Class, u32),
+    Int(i64),
+    Float(u32),
+    Double(u64),
+    Symbol(&'a str),
+    /// A parameter of the function with this name.
+    Param(&'a str, u32),
+    StackSlot(u32),
+}
+
+impl Print for Operand<'_> {
+    #[inline]
+    fn print(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Register(class, number) => (class.prefix(), number).print(out),
+            Self::Int(number) => number.print(out),
+            Self::Float(bits) => ("0f", Hex(bits.into(), 8)).print(out),
+            Self::Double(bits) => ("0d", Hex(bits, 16)).print(out),
+            Self::Symbol(name) => name.print(out),
+            Self::Param(function, index) => (function, ("_param_", index)).print(out),
+            Self::StackSlot(number) => ("__local_", number).print(out),
+        }
+    }
+}
+
+/// `[base+offset]`
+#[derive(Clone, Copy)]
+pub struct Address<B>(pub B, pub i64);
+
+impl<B: Print> Print for Address<B> {
+    #[inline]
+    fn print(self, out: &mut Vec<u8>) {
+        ("[", (self.0, ((self.1 != 0).then_some(("+", self.1)), "]"))).print(out);
+    }
+}

@@ -1,0 +1,115 @@
+//! The last pass: finds the groups of operations that are one PTX instruction. The printer then goes one by one.
+
+use madcap_ir::*;
+use madcap_opt::Editor;
+
+use crate::Context;
+
+/// The meaning of an [`Op::Target`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TargetOp {
+    /// The low half of `a * b + c`.
+    Mad,
+    /// Two 32-bit factors give a 64-bit product, to which a third operand may be added.
+    WideSigned,
+    WideUnsigned,
+    /// Two floats, low then high, rounded to a pair of halves or bfloats.
+    RoundPair,
+    /// Whether a flat pointer points into the stack.
+    IsLocal,
+    /// The pieces of the function's result.
+    StoreResult,
+    /// A function, then the pieces of its arguments. Gives a tuple of the pieces of its result.
+    Call,
+    /// The same through a pointer.
+    CallIndirect(CallId),
+}
+
+const PLAIN: [TargetOp; 7] = {
+    use TargetOp::*;
+    [Mad, WideSigned, WideUnsigned, RoundPair, IsLocal, StoreResult, Call]
+};
+
+impl TargetOp {
+    pub fn from_code(code: u32) -> Self {
+        PLAIN
+            .get(code as usize)
+            .copied()
+            .unwrap_or_else(|| Self::CallIndirect(CallId::from_u32(code - PLAIN.len() as u32)))
+    }
+
+    pub fn of(op: Op) -> Option<Self> {
+        if let Op::Target(code) = op { Some(Self::from_code(code)) } else { None }
+    }
+}
+
+impl From<TargetOp> for Op {
+    fn from(op: TargetOp) -> Self {
+        Self::Target(match op {
+            TargetOp::CallIndirect(call) => PLAIN.len() as u32 + call.as_u32(),
+            _ => PLAIN.iter().take_while(|&&plain| plain != op).count() as u32,
+        })
+    }
+}
+
+/// For listings.
+pub fn target_op_name(code: u32) -> String {
+    match TargetOp::from_code(code) {
+        TargetOp::CallIndirect(_) => "CallIndirect".into(),
+        op => format!("{op:?}"),
+    }
+}
+
+pub fn select(e: &mut Editor<'_>, cx: &Context<'_>) {
+    e.sweep(|e, value| {
+        let Inst { op, ty, args: [a, b, _], .. } = e[value];
+        match op {
+            Op::Mul | Op::Shl if ty == Type::I64 => wide_product(e, op, a, b),
+            Op::Add => multiply_add(e, ty, a, b).or_else(|| multiply_add(e, ty, b, a)),
+            Op::PtrAdd => multiply_add(e, ty, b, a),
+            Op::Build if ty.is_float() && cx.sm() >= 80 && !cx.flushes => round_pair(e, value),
+            Op::Branch if e[a].op == Op::Xor && e.bits_of(e[a].args[1]) == Some(1) => {
+                let block = e.block();
+                e.f[value].args[0] = e[a].args[0];
+                e.f[block].succs.swap(0, 1);
+                None
+            }
+            Op::LifetimeStart | Op::LifetimeEnd => Some(Value::NONE),
+            _ => None,
+        }
+    });
+}
+
+fn wide_product(e: &mut Editor<'_>, op: Op, a: Value, mut b: Value) -> Option<Value> {
+    if op == Op::Shl {
+        b = e.constant(Type::I64, 1 << e.bits_of(b).filter(|&amount| amount < 31)?);
+    }
+    let op = match [a, b] {
+        factors if factors.iter().all(|&factor| e.fits_unsigned(factor, 32)) => TargetOp::WideUnsigned,
+        factors if factors.iter().all(|&factor| e.fits_signed(factor, 32)) => TargetOp::WideSigned,
+        _ => return None,
+    };
+    let factors = [a, b].map(|factor| e.cast(Op::Trunc, factor, Type::I32));
+    Some(e.emit(op.into(), Type::I64, &factors))
+}
+
+/// A product in another block may have been hoisted out of a loop, and stays there.
+fn multiply_add(e: &mut Editor<'_>, ty: Type, product: Value, addend: Value) -> Option<Value> {
+    if e.uses(product) > 1 || e.home(product) != e.block() {
+        return None;
+    }
+    let op = match e[product].op {
+        Op::Mul => TargetOp::Mad,
+        op => TargetOp::of(op).filter(|op| matches!(op, TargetOp::WideSigned | TargetOp::WideUnsigned))?,
+    };
+    let &[a, b] = e.f.args(product) else { return None };
+    Some(e.emit(op.into(), ty, &[a, b, addend]))
+}
+
+fn round_pair(e: &mut Editor<'_>, build: Value) -> Option<Value> {
+    let &[low, high] = e.f.args(build) else { return None };
+    let single =
+        |lane: Value| (e[lane].op == Op::FpTrunc && e.ty(e[lane].args[0]) == Type::F32).then(|| e[lane].args[0]);
+    let singles = [single(low)?, single(high)?];
+    Some(e.emit(TargetOp::RoundPair.into(), e.ty(build), &singles))
+}
