@@ -29,6 +29,8 @@ enum Command {
     Compile(compile::Options),
     /// Run a kernel on the CPU, with checks, or on a GPU.
     Run(run::Options),
+    /// Run a folder of launches from two compilers' PTX, and compare the results and times.
+    Compare(run::compare::Options),
     /// List the GPUs, their features, and how far each has been verified.
     Gpus,
     /// Compile with the flags and defaults of LLVM's llc. See `madcap llc --help`.
@@ -68,6 +70,7 @@ fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
     match command {
         Command::Compile(options) => compile::run(options),
         Command::Run(options) => run::run(&options),
+        Command::Compare(options) => run::compare::compare(&options),
         Command::Gpus => gpus::run(),
         Command::Llc => llc::run(Vec::new()),
     }

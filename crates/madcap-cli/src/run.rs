@@ -1,13 +1,15 @@
 //! `madcap run`.
 
+pub mod compare;
 mod npy;
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
-use madcap::run::{Argument, Check, Launch, Run};
-use madcap::{Diagnostic, Printable};
+use clap::{Args, ValueEnum};
+use madcap::run::{Argument, Check, Cuda, Launch, Run};
+use madcap::{Diagnostic, Printable, Source};
 
 use self::npy::Array;
 use crate::Failure;
@@ -17,11 +19,33 @@ use crate::files::{self, Input};
 pub struct Options {
     /// PTX or LLVM IR
     module: PathBuf,
+    /// Compile IR for this GPU first. Without it, IR is interpreted
+    #[arg(long)]
+    gpu: Option<String>,
+    #[arg(long, value_enum, default_value_t = Device::Cpu)]
+    device: Device,
     #[command(flatten)]
     launch: LaunchOptions,
     /// Write each buffer to DIR/FILE.npy after the run, instead of printing what changed
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Device {
+    /// Emulated, with checks
+    Cpu,
+    /// The first NVIDIA GPU, through its driver
+    Cuda,
+}
+
+impl Device {
+    fn open(self) -> Result<Option<Cuda>, Diagnostic> {
+        match self {
+            Self::Cpu => Ok(None),
+            Self::Cuda => Cuda::open().map(Some),
+        }
+    }
 }
 
 #[derive(Args)]
@@ -88,9 +112,20 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let module = Input::read(&options.module)?;
     let (mut run, arrays) = options.launch.prepare(Path::new(""))?;
     let outputs = options.out.as_deref().map(|folder| output_paths(folder, &arrays)).transpose()?;
-    let outcome = madcap::run::emulate(module.source(), &mut run);
-    print_text(&String::from_utf8_lossy(&run.printed))?;
-    outcome?;
+    let code = options.gpu.as_ref().map(|gpu| madcap::run::code_for(module.source(), gpu)).transpose()?;
+    let compiled_name = format!("{} (compiled)", module.name);
+    let module = match &code {
+        Some(Cow::Owned(code)) => Source::new(&compiled_name, code),
+        _ => module.source(),
+    };
+    if let Some(gpu) = options.device.open()? {
+        let time = gpu.run(module, &mut run, 1)?;
+        files::print(format!("the kernel took {:.1} µs on {}\n", time.as_secs_f64() * 1e6, Printable(&gpu.name()?)))?;
+    } else {
+        let outcome = madcap::run::emulate(module, &mut run);
+        print_text(&String::from_utf8_lossy(&run.printed))?;
+        outcome?;
+    }
     for (index, ((_, array), buffer)) in arrays.iter().zip(&run.buffers).enumerate() {
         if let Some(paths) = &outputs {
             files::write(&paths[index], &array.with_data(&buffer.bytes))?;

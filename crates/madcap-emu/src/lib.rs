@@ -8,6 +8,7 @@ mod address_map;
 mod amd_dispatch;
 pub mod bits;
 mod collective;
+pub mod cuda;
 pub mod fault;
 pub mod float;
 pub mod interpret;

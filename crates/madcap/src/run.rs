@@ -1,11 +1,22 @@
 //! Running kernels.
 
+use std::borrow::Cow;
+
+pub use madcap_emu::cuda::Gpu as Cuda;
 use madcap_emu::interpret::Vendor;
 pub use madcap_emu::{Argument, Buffer, Check, Launch, Run, Scalar};
 use madcap_ir::DataLayout;
 use madcap_llvm::Header;
 
-use crate::{Diagnostic, Source};
+use crate::{Diagnostic, NvidiaGpu, Options, Source};
+
+/// What a GPU would load: IR is compiled, and code stays as it is.
+pub fn code_for<'a>(module: Source<'a>, gpu: &str) -> Result<Cow<'a, [u8]>, Diagnostic> {
+    if madcap_emu::ptx::is_ptx(module) {
+        return NvidiaGpu::named(gpu).map(|_| module.text.into());
+    }
+    crate::compile(module, &Options::for_gpu(gpu)).map(Cow::from)
+}
 
 /// Runs a kernel on the CPU: PTX in the emulator, and LLVM IR in the interpreter.
 pub fn emulate(module: Source<'_>, run: &mut Run) -> Result<(), Diagnostic> {

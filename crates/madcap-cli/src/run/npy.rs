@@ -87,9 +87,26 @@ impl Array {
     }
 
     /// The bits of each element of `data`.
-    pub fn elements<'a>(&self, data: &'a [u8]) -> impl Iterator<Item = u64> + use<'a> {
+    fn elements<'a>(&self, data: &'a [u8]) -> impl Iterator<Item = u64> + use<'a> {
         data.chunks(self.element.size())
             .map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+    }
+
+    /// One line on how two results differ, if they do.
+    pub fn describe_difference(
+        &self,
+        first: &[u8],
+        second: &[u8],
+        is_close: impl Fn(f64, f64) -> bool,
+    ) -> Option<String> {
+        let differs = |&(_, (a, b)): &(usize, (u64, u64))| match self.element {
+            Scalar::Float(format) => !is_close(format.decode(a), format.decode(b)),
+            _ => a != b,
+        };
+        let mut differences = self.elements(first).zip(self.elements(second)).enumerate().filter(differs);
+        let ((index, (a, b)), count) = (differences.next()?, 1 + differences.count());
+        let [a, b] = [a, b].map(|bits| self.element.show(bits));
+        Some(format!("{}[{index}] is {a} from the first and {b} from the second ({count} differ)", self.file.name))
     }
 
     /// One line on how `data` differs from what was read, if it does.
