@@ -15,6 +15,7 @@ mod address_spaces;
 mod control_flow;
 mod dead_code;
 mod division;
+mod frame;
 mod merge_accesses;
 mod multiply_add;
 mod offsets;
@@ -34,6 +35,7 @@ pub mod passes {
     pub use crate::dead_code::remove_dead_code;
     pub use crate::division::reduce_division;
     pub use crate::fold::simplify;
+    pub use crate::frame::lay_out_frame;
     pub use crate::legalize::legalize;
     pub use crate::merge_accesses::merge_accesses;
     pub use crate::multiply_add::{fuse_multiply_adds, shape_integer_multiply_adds};

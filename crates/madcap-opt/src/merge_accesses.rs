@@ -94,8 +94,11 @@ fn find_runs(e: &mut Editor<'_>, effects: &mut [Effect], group: &mut [Candidate]
     let mut taken = vec![false; group.len()];
     for first in 0..group.len() {
         let start = group[first].location.start;
-        // A stack slot can be given whatever alignment is wanted.
-        let possible = if let Op::Alloca(..) = e[base].op { Align::of(start as u64) } else { group[first].align };
+        // A stack slot can be given more alignment, which is free if its size is a multiple of that.
+        let possible = match e[base].op {
+            Op::Alloca(size, _) => group[first].align.max(Align::of(size.into()).at(start)),
+            _ => group[first].align,
+        };
         let mut size = widest.min(possible.bytes());
         while !taken[first] && size > group[first].location.size {
             if let Some(members) = cover(group, &taken, first, size)

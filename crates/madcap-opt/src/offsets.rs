@@ -87,14 +87,25 @@ fn constant_in(e: &Editor<'_>, value: Value, widening: Widening, depth: u32) -> 
             widened_constant(e, b, widening).map_or(0, |by| inside(a).wrapping_mul(by))
         }
         Op::Shl if distributes(inst, widening) => e.bits_of(b).map_or(0, |by| inside(a).wrapping_shl(by as u32)),
+        Op::LShr | Op::And => constant_bits_in(e, inst).map_or(0, |(_, bits)| bits as i64),
         _ => 0,
     }
 }
 
+/// Shifting or masking `x | c` does the same to `c`. Gives `x`, and what becomes of `c`.
+fn constant_bits_in(e: &Editor<'_>, inst: &Inst) -> Option<(Value, u64)> {
+    let inner = Some(&e[inst.args[0]]).filter(|inner| inner.op == Op::Or && inner.flags.contains(Flags::DISJOINT))?;
+    let (bits, operand) = (e.bits_of(inner.args[1])?, e.bits_of(inst.args[1])?);
+    let bits = if inst.op == Op::And { bits & operand } else { bits.checked_shr(operand as u32)? };
+    (bits < inst.ty.sign_bit()).then_some((inner.args[0], bits))
+}
+
 /// A value less its [`constant_in`], in the type of the address.
 fn without_constant(e: &mut Editor<'_>, value: Value, widening: Widening, ty: Type, depth: u32) -> Value {
+    let widen =
+        |e: &mut Editor<'_>, value| e.cast(if widening == Widening::Signed { Op::SExt } else { Op::ZExt }, value, ty);
     if constant_in(e, value, widening, depth) == 0 {
-        return e.cast(if widening == Widening::Signed { Op::SExt } else { Op::ZExt }, value, ty);
+        return widen(e, value);
     }
     let inst = e[value];
     let [a, b, _] = inst.args;
@@ -102,6 +113,10 @@ fn without_constant(e: &mut Editor<'_>, value: Value, widening: Widening, ty: Ty
         Op::Const(_) => e.constant(ty, 0),
         Op::SExt | Op::ZExt => {
             without_constant(e, a, through_extension(e, &inst, widening).unwrap_or(widening), ty, depth - 1)
+        }
+        Op::LShr | Op::And => {
+            let rest = e.binary(inst.op, constant_bits_in(e, &inst).map_or(a, |(rest, _)| rest), b);
+            widen(e, rest)
         }
         Op::Mul | Op::Shl => {
             let rest = without_constant(e, a, widening, ty, depth - 1);

@@ -37,7 +37,7 @@ fn is_identifier(name: &[u8]) -> bool {
 fn is_reserved(name: &[u8]) -> bool {
     let stem = &name[..name.iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |last| last + 1)];
     let is_numbered = stem.len() < name.len();
-    matches!(name, b"WARP_SZ" | b"generic" | b"function_name" | b"inlined_at")
-        || is_numbered && matches!(stem, b"param" | b"retval" | b"func_retval" | b"__local_" | b"prototype_")
+    matches!(name, b"WARP_SZ" | b"__local_depot" | b"generic" | b"function_name" | b"inlined_at")
+        || is_numbered && matches!(stem, b"param" | b"retval" | b"func_retval" | b"prototype_")
         || name.starts_with(b"$L__")
 }

@@ -53,6 +53,9 @@ fn comes_from_host(e: &Editor<'_>, mut value: Value) -> bool {
     while matches!(e[value].op, Op::IntToPtr | Op::Bitcast | Op::Extract(_)) {
         value = e[value].args[0];
     }
+    if e[value].op == Op::Build && e.ty(value) == Type::I64 {
+        return e.f.args(value).iter().all(|&half| e.ty(half) == Type::I32 && comes_from_host(e, half));
+    }
     if let Op::Load(_) = e[value].op {
         value = e[value].args[0];
         while matches!(e[value].op, Op::PtrAdd | Op::SpaceCast) && e.ty(value).space() != space::PARAM {

@@ -10,11 +10,13 @@ use crate::Context;
 pub enum TargetOp {
     /// The low half of `a * b + c`.
     Mad,
-    /// Two 32-bit factors give a 64-bit product, to which a third operand may be added.
+    /// Two 32-bit factors give a 64-bit product. ptxas adds to it in the same instruction, which it does not for `mad.wide`.
     WideSigned,
     WideUnsigned,
     /// Two floats, low then high, rounded to a pair of halves or bfloats.
     RoundPair,
+    /// The bytes of a word that a `prmt` selector picks.
+    Permute,
     /// Whether a flat pointer points into the stack.
     IsLocal,
     /// The pieces of the function's result.
@@ -25,9 +27,9 @@ pub enum TargetOp {
     CallIndirect(CallId),
 }
 
-const PLAIN: [TargetOp; 7] = {
+const PLAIN: [TargetOp; 8] = {
     use TargetOp::*;
-    [Mad, WideSigned, WideUnsigned, RoundPair, IsLocal, StoreResult, Call]
+    [Mad, WideSigned, WideUnsigned, RoundPair, Permute, IsLocal, StoreResult, Call]
 };
 
 impl TargetOp {
@@ -74,7 +76,7 @@ pub fn select(e: &mut Editor<'_>, cx: &Context<'_>) {
                 e.f[block].succs.swap(0, 1);
                 None
             }
-            Op::LifetimeStart | Op::LifetimeEnd => Some(Value::NONE),
+            Op::SExt if e.ty(a) == Type::I8 => signed_byte(e, a, ty),
             _ => None,
         }
     });
@@ -95,15 +97,16 @@ fn wide_product(e: &mut Editor<'_>, op: Op, a: Value, mut b: Value) -> Option<Va
 
 /// A product in another block may have been hoisted out of a loop, and stays there.
 fn multiply_add(e: &mut Editor<'_>, ty: Type, product: Value, addend: Value) -> Option<Value> {
-    if e.uses(product) > 1 || e.home(product) != e.block() {
-        return None;
-    }
-    let op = match e[product].op {
-        Op::Mul => TargetOp::Mad,
-        op => TargetOp::of(op).filter(|op| matches!(op, TargetOp::WideSigned | TargetOp::WideUnsigned))?,
-    };
-    let &[a, b] = e.f.args(product) else { return None };
-    Some(e.emit(op.into(), ty, &[a, b, addend]))
+    let [a, b, _] = e.only_use(product, Op::Mul).filter(|_| e.home(product) == e.block())?.args;
+    Some(e.emit(TargetOp::Mad.into(), ty, &[a, b, addend]))
+}
+
+/// One `prmt` both picks a byte and extends its sign.
+fn signed_byte(e: &mut Editor<'_>, byte: Value, ty: Type) -> Option<Value> {
+    let Inst { op: Op::Extract(index), args: [word, ..], .. } = e[byte] else { return None };
+    let selector = e.constant(Type::I32, (0x8880 + 0x1111 * index).into());
+    let extended = e.emit(TargetOp::Permute.into(), Type::I32, &[word, selector]);
+    Some(e.resize(extended, ty, Op::SExt))
 }
 
 fn round_pair(e: &mut Editor<'_>, build: Value) -> Option<Value> {

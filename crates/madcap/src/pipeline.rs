@@ -38,6 +38,7 @@ const PASSES: &[(&str, When, Run)] = &[
     ("split-offsets",         Optimizing, Shared(split_offsets)),
     ("remove-dead-code",      Optimizing, Shared(remove_dead_code)),
     ("merge-accesses",        Optimizing, Shared(merge_accesses)),
+    ("lay-out-frame",         Always,     Fallible(|e, _| lay_out_frame(e))),
     ("legalize",              Always,     Shared(legalize)),
     ("reduce-division",       Optimizing, Shared(reduce_division)),
     ("remove-dead-code",      Optimizing, Shared(remove_dead_code)),

@@ -82,7 +82,7 @@ impl<'a> Printer<'a> {
             Op::Asm(asm) => return self.inline_asm(value, asm),
             Op::Target(code) => self.target_op(value, TargetOp::from_code(code)),
             Op::AddLimbs | Op::SubLimbs => self.carry_chain(value),
-            Op::LifetimeStart | Op::LifetimeEnd => {}
+
             _ if !self.has_legal_types(value) => return Err(self.no_instruction(value)),
             Op::Sub if e.bits_of(a) == Some(0) => self.compute(("neg", self.suffix(ty, 's')), value, &[b]),
             Op::Xor if e.bits_of(b) == Some(ty.mask()) => self.compute(("not", self.suffix(ty, 'b')), value, &[a]),
@@ -135,12 +135,15 @@ impl<'a> Printer<'a> {
 
     fn target_op(&mut self, value: Value, op: TargetOp) {
         let (ty, args) = (self.e.ty(value), self.e.f.args(value));
-        let wide = if args.len() == 3 { "mad.wide" } else { "mul.wide" };
+
         match op {
             TargetOp::Mad => self.compute(("mad.lo", self.suffix(ty, 's')), value, args),
-            TargetOp::WideSigned => self.compute((wide, ".s32"), value, args),
-            TargetOp::WideUnsigned => self.compute((wide, ".u32"), value, args),
+            TargetOp::WideSigned => self.compute("mul.wide.s32", value, args),
+            TargetOp::WideUnsigned => self.compute("mul.wide.u32", value, args),
             TargetOp::RoundPair => self.compute(("cvt.rn", (self.suffix(ty, 'f'), ".f32")), value, &[args[1], args[0]]),
+            TargetOp::Permute => {
+                statement!(self; "prmt.b32 ", self.result(value), ", ", self.untyped(args[0]), ", 0, ", self.untyped(args[1]));
+            }
             TargetOp::IsLocal => statement!(self; "isspacep.local ", self.result(value), ", ", self.register(args[0])),
             TargetOp::StoreResult => self.store_result(args),
             TargetOp::Call => self.call(value, None),

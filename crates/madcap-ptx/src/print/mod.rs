@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 pub(crate) use self::heading::{extents, print_heading};
 use self::text::{List, Operand, put, statement};
 pub(crate) use self::variables::print_variable;
-use crate::registers::{Class, Place, Registers, Virtual, phi_edges, split_type};
+use crate::registers::{Class, Place, Registers, Virtual, split_type};
 use crate::{Context, Version};
 
 pub struct PrintedFunction {
@@ -87,8 +87,7 @@ impl<'a> Printer<'a> {
         put!(head; "\n{\n");
         for &value in &e.f[Block::ENTRY].insts {
             if let Op::Alloca(size, align) = e[value].op {
-                let slot = Operand::StackSlot(value.as_u32());
-                put!(head; "\t.local .align ", align.bytes(), " .b8 ", slot, "[", size.max(1), "];\n");
+                put!(head; "\t.local .align ", align.bytes(), " .b8 ", Operand::Frame, "[", size, "];\n");
             }
         }
         for (class, count) in Class::ALL.into_iter().zip(self.class_counts).filter(|&(_, count)| count > 0) {
@@ -132,7 +131,7 @@ impl<'a> Printer<'a> {
     }
 
     fn blocks(&mut self, layout: &[Block]) -> Result<(), Fault> {
-        let (e, edges) = (self.e, phi_edges(&self.e.f));
+        let e = self.e;
         for (index, &block) in layout.iter().enumerate() {
             let preds = &e.f[block].preds;
             if preds[..] != layout[index.saturating_sub(1)..index]
@@ -156,7 +155,9 @@ impl<'a> Printer<'a> {
                 }
                 self.source_line(self.origin.line);
                 if e[value].op.is_terminator() {
-                    edges[block.index()].iter().for_each(|&(succ, position)| self.fill_inboxes(succ, position));
+                    for (succ, position) in self.registers.phi_edges[block.index()].clone() {
+                        self.fill_inboxes(succ, position);
+                    }
                     self.terminator(block, value, layout.get(index + 1).copied());
                 } else {
                     self.instruction(value)?;
@@ -169,7 +170,8 @@ impl<'a> Printer<'a> {
     fn fill_inboxes(&mut self, block: Block, position: u32) {
         for &phi in self.e.f.phis(block) {
             let arg = self.e.f.args(phi)[position as usize];
-            if self.e[arg].op != Op::Undef || self.registers.zeroes_undef {
+            let is_needed = self.e[arg].op != Op::Undef || self.registers.zeroes_undef;
+            if is_needed && !self.registers.inherits(self.e, block, phi, position as usize) {
                 let (inbox, from) = (self.numbered(self.registers.own(phi) + 1, self.class(phi)), self.bits(arg));
                 self.copy(inbox, from);
             }
@@ -255,7 +257,7 @@ impl<'a> Printer<'a> {
                 Operand::Symbol(&self.cx.program.names[symbol])
             }
             Op::Param(index) => Operand::Param(self.name, index),
-            Op::Alloca(..) => Operand::StackSlot(leaf.as_u32()),
+            Op::Alloca(..) => Operand::Frame,
             _ => self.immediate(self.e.packed_bits(leaf).unwrap_or(0), ty),
         }
     }

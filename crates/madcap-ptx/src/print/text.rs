@@ -93,7 +93,7 @@ pub enum Operand<'a> {
     Symbol(&'a str),
     /// A parameter of the function with this name.
     Param(&'a str, u32),
-    StackSlot(u32),
+    Frame,
 }
 
 impl Print for Operand<'_> {
@@ -106,7 +106,7 @@ impl Print for Operand<'_> {
             Self::Double(bits) => ("0d", Hex(bits, 16)).print(out),
             Self::Symbol(name) => name.print(out),
             Self::Param(function, index) => (function, ("_param_", index)).print(out),
-            Self::StackSlot(number) => ("__local_", number).print(out),
+            Self::Frame => "__local_depot".print(out),
         }
     }
 }

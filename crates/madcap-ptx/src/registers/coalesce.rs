@@ -4,8 +4,6 @@
 //! labelled with the value that it holds there, and two can merge unless they hold different values at one point
 //! (Boissinot et al., 2009). A copy that stays costs ptxas a little time and is never wrong, so the work has a budget.
 
-use smallvec::SmallVec;
-
 use super::*;
 
 /// The steps allowed for each instruction, in following live ranges and in comparing them.
@@ -117,10 +115,11 @@ impl Coalescer<'_> {
             for &phi in e.f.phis(block) {
                 let inbox = registers.own(phi) + 1;
                 self.copy(inbox, registers.place(phi), start, start + 1);
-                for (pred, &arg) in e.f[block].preds.iter().zip(e.f.args(phi)).rev() {
-                    let end = self.spans[pred.index()].1;
+                for (position, (pred, &arg)) in e.f[block].preds.iter().zip(e.f.args(phi)).enumerate().rev() {
+                    let (start, end) = self.spans[pred.index()];
+                    let from = if registers.inherits(e, block, phi, position) { start } else { end - POINTS + COPY };
                     if e[arg].op != Op::Undef || registers.zeroes_undef {
-                        self.copy(inbox, registers.place(arg), end - POINTS + COPY, end);
+                        self.copy(inbox, registers.place(arg), from, end);
                     }
                 }
             }

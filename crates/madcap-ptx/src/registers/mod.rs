@@ -12,6 +12,8 @@ mod coalesce;
 use madcap_ir::*;
 use madcap_opt::{Editor, is_register, part_type};
 
+use smallvec::SmallVec;
+
 use crate::Context;
 use crate::inline_asm::Input;
 
@@ -77,6 +79,8 @@ pub struct Registers {
     /// Whether a phi's `undef` operands are copied as zeros. Otherwise the register is left as it is, which ptxas may
     /// read differently each time, and which a `freeze` must not see.
     pub zeroes_undef: bool,
+    /// For each block, the successors that have phis, with its position among their predecessors.
+    pub phi_edges: Vec<SmallVec<[(Block, u32); 2]>>,
 }
 
 /// The type of each register of a value that needs several, and their number.
@@ -108,8 +112,13 @@ impl Registers {
         };
         let params: Vec<_> = values.clone().filter(is_incoming).collect();
         let zeroes_undef = e.any(|inst| inst.op == Op::Freeze);
-        let mut registers =
-            Self { places: values.map(Place::Inline).collect(), leaders: Vec::new(), params, zeroes_undef };
+        let mut registers = Self {
+            places: values.map(Place::Inline).collect(),
+            leaders: Vec::new(),
+            params,
+            zeroes_undef,
+            phi_edges: phi_edges(&e.f),
+        };
         let mut count = 0;
         for value in registers.params.clone().into_iter().chain(e.in_order()) {
             registers.places[value.index()] = registers.shared_place(e, value).unwrap_or_else(|| {
@@ -163,6 +172,15 @@ impl Registers {
         self.leaders.len()
     }
 
+    /// Whether a phi's inbox already has the constant for the edge at `position`, because the only way there is from a
+    /// block that puts the same one in it.
+    pub fn inherits(&self, e: &Editor<'_>, block: Block, phi: Value, position: usize) -> bool {
+        let args = e.f.args(phi);
+        let &[earlier] = &e.f[e.f[block].preds[position]].preds[..] else { return false };
+        let has_same = |&(succ, at): &(Block, u32)| succ == block && args[at as usize] == args[position];
+        matches!(e[args[position]].op, Op::Const(_)) && self.phi_edges[earlier.index()].iter().take(2).any(has_same)
+    }
+
     /// Calls `visit` with each register of an operand.
     #[inline]
     fn each_register(&self, e: &Editor<'_>, value: Value, visit: &mut impl FnMut(Virtual)) {
@@ -191,9 +209,8 @@ pub fn operands<'a>(
     })
 }
 
-/// For each block, the successors that have phis, with its position among their predecessors.
-pub fn phi_edges(f: &Function) -> Vec<smallvec::SmallVec<[(Block, u32); 2]>> {
-    let mut edges = vec![smallvec::SmallVec::new(); f.blocks.len()];
+fn phi_edges(f: &Function) -> Vec<SmallVec<[(Block, u32); 2]>> {
+    let mut edges = vec![SmallVec::new(); f.blocks.len()];
     for (block, data) in f.blocks.iter().filter(|&(block, _)| !f.phis(block).is_empty()) {
         data.preds.iter().zip(0..).for_each(|(pred, position)| edges[pred.index()].push((block, position)));
     }
