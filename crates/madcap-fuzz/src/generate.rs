@@ -93,6 +93,7 @@ pub fn generate(seed: u64, vendor: Vendor) -> Program {
         functions,
         globals,
         uses_slots,
+        step_limit: Program::STEP_LIMIT,
         input,
         uniform: generator.rng.u32(..) >> generator.rng.u32(..32),
     }

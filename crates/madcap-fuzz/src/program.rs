@@ -36,6 +36,8 @@ pub struct Program {
     pub input: Rc<[u8]>,
     /// The kernel's one scalar argument.
     pub uniform: u32,
+    /// For the interpreter.
+    pub step_limit: u64,
 }
 
 #[derive(Clone)]
@@ -123,8 +125,8 @@ impl Function {
 }
 
 impl Program {
-    /// Far more than any generated program takes. A cut that makes a loop endless meets it quickly.
-    const STEP_LIMIT: u64 = 20_000_000;
+    /// Far more than any generated program takes.
+    pub const STEP_LIMIT: u64 = 20_000_000;
 
     /// The launch, with fresh buffers.
     pub fn run(&self) -> Run {

@@ -5,7 +5,9 @@ use crate::types::Type;
 
 /// `still_fails` must turn down a program that the interpreter finds fault with, as a cut can make a loop endless.
 pub fn shrink(program: &Program, still_fails: impl FnMut(&Program) -> bool) -> Program {
-    let mut shrinker = Shrinker { text: program.to_string(), best: program.clone(), still_fails };
+    let text = program.to_string();
+    let step_limit = program.interpret(&text).map_or(program.step_limit, |run| 2 * run.steps + 1000);
+    let mut shrinker = Shrinker { text, best: Program { step_limit, ..program.clone() }, still_fails };
     loop {
         let before = shrinker.text.len();
         shrinker.attempt(|program| program.uses_slots = false);

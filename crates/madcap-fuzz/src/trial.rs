@@ -5,7 +5,7 @@ use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::Command;
 
-use madcap::run::{Buffer, emulate};
+use madcap::run::{Buffer, Run, emulate};
 use madcap::{Options, Source};
 
 use crate::program::Program;
@@ -78,11 +78,10 @@ fn catching_panics<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     })
 }
 
-/// The buffers after a run of IR or of compiled code.
-fn results(program: &Program, module: &[u8]) -> Result<Vec<Buffer>, String> {
-    let mut run = program.run();
+/// Runs IR or compiled code.
+fn results(mut run: Run, module: &[u8]) -> Result<Run, String> {
     catching_panics(|| emulate(Source::new("program", module), &mut run))?.map_err(|error| error.message)?;
-    Ok(run.buffers)
+    Ok(run)
 }
 
 /// Runs a tool on a file, and gives its output or its first complaint.
@@ -103,8 +102,10 @@ fn run_tool(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, String> {
 
 impl Program {
     /// The right results, from the interpreter. `text` is the program as it prints.
-    pub fn interpret(&self, text: &str) -> Result<Vec<Buffer>, Failure> {
-        results(self, text.as_bytes()).map_err(Failure::Interpreter)
+    pub fn interpret(&self, text: &str) -> Result<Run, Failure> {
+        let mut run = self.run();
+        run.launch.step_limit = self.step_limit;
+        results(run, text.as_bytes()).map_err(Failure::Interpreter)
     }
 }
 
@@ -138,14 +139,16 @@ impl Trial {
         self.check_against(program, &text, &program.interpret(&text)?)
     }
 
-    pub fn check_against(&self, program: &Program, text: &str, wanted: &[Buffer]) -> Result<(), Failure> {
+    pub fn check_against(&self, program: &Program, text: &str, wanted: &Run) -> Result<(), Failure> {
         let code = self.compile(text)?;
         if let Some(ptxas) = &self.ptxas {
             run_tool(Command::new(ptxas).args([&format!("-arch={}", self.gpu), "-O0", "-o", "/dev/null"]), &code)
                 .map_err(Failure::Ptxas)?;
         }
-        let got = results(program, &code).map_err(Failure::Emulator)?;
-        let Some((got, wanted)) = got.iter().zip(wanted).find(|(got, wanted)| got != wanted) else { return Ok(()) };
+        let got = results(program.run(), &code).map_err(Failure::Emulator)?;
+        let Some((got, wanted)) = got.buffers.iter().zip(&wanted.buffers).find(|(got, wanted)| got != wanted) else {
+            return Ok(());
+        };
         let offset = got.bytes.iter().zip(&wanted.bytes).position(|(got, wanted)| got != wanted).unwrap_or(0) & !7;
         let word = |buffer: &Buffer| {
             buffer.bytes[offset..offset + 8].iter().rev().map(|byte| format!("{byte:02x}")).collect::<String>()

@@ -1,0 +1,43 @@
+//! A short run of random programs. `madcap-fuzz` makes a long one.
+
+use madcap_fuzz::{Compiler, Failure, Program, Trial, Vendor, generate, shrink};
+
+fn trial(seed: u64) -> Trial {
+    let gpu = ["sm_52", "sm_80", "sm_90", "sm_100"][seed as usize / 4 % 4].to_owned();
+    Trial { compiler: Compiler::Madcap, gpu, level: seed as u8 % 4, ptxas: None }
+}
+
+#[test]
+fn compiled_code_agrees_with_the_interpreter() {
+    for seed in 0..160 {
+        assert_eq!(trial(seed).check(&generate(seed, Vendor::Nvidia)), Ok(()), "seed {seed} with {}", trial(seed));
+    }
+}
+
+#[test]
+fn programs_for_amd_are_defined() {
+    for seed in 0..40 {
+        let program = generate(seed, Vendor::Amd);
+        assert_eq!(program.interpret(&program.to_string()).err(), None, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_planted_fault_is_found_and_shrunk() {
+    let miscompiles = |program: &Program| {
+        let text = program.to_string();
+        let outcome = program
+            .interpret(&text)
+            .and_then(|wanted| trial(3).check_against(program, &text.replace(" sext i8 ", " zext i8 "), &wanted));
+        matches!(outcome, Err(Failure::Differs(_)))
+    };
+    let lines = |program: &Program| program.to_string().lines().count();
+    let mut programs = (0..2000).map(|seed| generate(seed, Vendor::Nvidia));
+    let failing = programs
+        .find(|program| {
+            (150..300).contains(&lines(program)) && program.to_string().contains(" sext i8 ") && miscompiles(program)
+        })
+        .unwrap();
+    let small = shrink(&failing, miscompiles);
+    assert!(miscompiles(&small) && lines(&small) < 40, "{small}");
+}
