@@ -4,13 +4,13 @@
 //! a replacement table just before an instruction is visited, so no pass needs to find a value's users. Whatever a
 //! pass emits is folded, lowered by the current [`Rule`] and value-numbered on the way in.
 
-use std::hash::BuildHasher;
+use std::hash::{Hash, Hasher};
 use std::mem::replace;
 use std::ops::Index;
 
 use hashbrown::HashTable;
 use madcap_ir::*;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
 use crate::Machine;
@@ -73,8 +73,12 @@ impl Index<Value> for Editor<'_> {
     }
 }
 
+#[inline]
 fn hash(op: Op, ty: Type, args: &[Value]) -> u64 {
-    FxBuildHasher.hash_one((op, ty, args))
+    let mut hasher = FxHasher::default();
+    (op, ty).hash(&mut hasher);
+    args.iter().for_each(|arg| arg.hash(&mut hasher));
+    hasher.finish()
 }
 
 impl<'m> Editor<'m> {
@@ -85,6 +89,7 @@ impl<'m> Editor<'m> {
             machine,
             origin: f.origin,
             facts: Vec::with_capacity(f.value_count() * 2),
+            available: HashTable::with_capacity(f.value_count()),
             f,
             dominators: Dominators::default(),
             rule: None,
@@ -93,7 +98,7 @@ impl<'m> Editor<'m> {
             phis: Vec::new(),
             body: Vec::new(),
             numbering: false,
-            available: HashTable::new(),
+
             epoch: 0,
             last_epoch: 0,
         };

@@ -241,31 +241,36 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// Moves past the `}` that matches the current `{` without making tokens. False if there is none.
-    pub fn skip_braces(&mut self) -> bool {
-        let matters = |byte: u8| (byte == b'{') | (byte == b'}') | (byte == b'"') | (byte == b';') | (byte == b'/');
+    /// Moves past the `}` that matches the current `{` without making tokens. Nothing if there is none.
+    pub fn skip_braces(&mut self) -> Option<()> {
+        let text = self.text;
+        let brace_from =
+            |start: usize| memchr::memchr3(b'{', b'}', b'"', &text[start..]).map(|skipped| start + skipped);
         let (mut position, mut depth) = (self.position, 1usize);
-        while depth > 0 {
-            // Without an early exit, this test of a whole chunk compiles to a few vector instructions.
-            while let Some(chunk) = self.text[position..].first_chunk::<16>()
-                && !chunk.iter().fold(false, |any, &byte| any | matters(byte))
-            {
-                position += 16;
-            }
-            let Some(skipped) = self.text[position..].iter().position(|&byte| matters(byte)) else { return false };
-            position += skipped;
-            let last = match self.text[position] {
-                b'{' | b'}' => {
-                    depth = if self.text[position] == b'{' { depth + 1 } else { depth - 1 };
-                    Some(position)
+        let mut brace = brace_from(position)?;
+        loop {
+            if let Some(skipped) = memchr::memchr2(b';', b'/', &text[position..brace]) {
+                position = self.comment_end(position + skipped)?.max(position + skipped + 1);
+            } else {
+                position = brace + 1;
+                match text[brace] {
+                    b'"' => position += memchr::memchr(b'"', &text[position..])? + 1,
+                    b'{' => depth += 1,
+                    _ if depth > 1 => depth -= 1,
+                    _ => {
+                        self.seek(position as u32);
+                        return Some(());
+                    }
                 }
-                b'"' => memchr::memchr(b'"', &self.text[position + 1..]).map(|length| position + 1 + length),
-                _ => self.comment_end(position).map(|end| end.max(position + 1) - 1),
-            };
-            let Some(last) = last else { return false };
-            position = last + 1;
+            }
+            if position > brace {
+                brace = brace_from(position)?;
+            }
         }
-        self.seek(position as u32);
-        true
+    }
+
+    /// The input from an offset on.
+    pub fn text_from(&self, offset: u32) -> &'a [u8] {
+        &self.text[offset as usize..]
     }
 }

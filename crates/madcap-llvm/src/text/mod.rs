@@ -59,6 +59,7 @@ pub fn parse(text: &[u8], layout: DataLayout) -> Result<(Module, Vec<Function>)>
         depth: 0,
         module: Module::new(layout),
         named_types: FxHashMap::default(),
+        recent_structs: Vec::new(),
         symbols: FxHashMap::default(),
         generics: SecondaryMap::new(),
         overloads: FxHashMap::default(),
@@ -94,6 +95,8 @@ struct Parser<'a> {
     depth: u32,
     module: Module,
     named_types: FxHashMap<Name<'a>, Mention<Type>>,
+    /// The latest literal structures, each with its spelling up to the token after it.
+    recent_structs: Vec<(&'a [u8], Type)>,
     symbols: FxHashMap<Name<'a>, Mention<Symbol>>,
     generics: SecondaryMap<Symbol, Option<Generic>>,
     /// The intrinsics that are called with other types than they are declared with, if they are.

@@ -255,7 +255,7 @@ impl<'a> Parser<'a> {
             if !self.at(b'{') {
                 return Err(self.expected("'{'"));
             }
-            if !self.lexer.skip_braces() {
+            if self.lexer.skip_braces().is_none() {
                 return Err(Fault::new(start, "this function's body has no end"));
             }
             deferred.definitions.push(Definition { symbol, params, subprogram, body: start..self.offset() });

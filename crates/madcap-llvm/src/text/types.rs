@@ -121,8 +121,8 @@ impl Parser<'_> {
     }
 
     fn compound_type(&mut self) -> Result<Type> {
-        if let Some(members) = self.struct_body()? {
-            return Ok(self.module.types.literal(members));
+        if let Some(ty) = self.literal_struct()? {
+            return Ok(ty);
         }
         if self.eat(b'[') {
             let count = self.unsigned()?;
@@ -146,6 +146,26 @@ impl Parser<'_> {
         }
         self.expect(b'>')?;
         Ok(lane.vector(lanes))
+    }
+
+    /// Triton spells out a structure of hundreds of fields on each of hundreds of lines, so comparing bytes with the
+    /// last few saves most of the time that reading such a module takes.
+    fn literal_struct(&mut self) -> Result<Option<Type>> {
+        const REMEMBERED: usize = 4;
+        let (start, text) = (self.offset(), self.lexer.text_from(self.offset()));
+        if let Some(&(spelling, ty)) = self.recent_structs.iter().find(|(spelling, _)| text.starts_with(spelling)) {
+            self.lexer.seek(start + spelling.len() as u32);
+            return Ok(Some(ty));
+        }
+        let Some(members) = self.struct_body()? else { return Ok(None) };
+        let (ty, spelling) =
+            (self.module.types.literal(members), text[..(self.offset() - start) as usize].trim_ascii_end());
+        // What has a comment after it might match the start of a longer comment.
+        if !spelling.contains(&b';') {
+            self.recent_structs.truncate(REMEMBERED - 1);
+            self.recent_structs.insert(0, (spelling, ty));
+        }
+        Ok(Some(ty))
     }
 
     /// Takes the opening of a structure, if there is one, and says whether it is packed.

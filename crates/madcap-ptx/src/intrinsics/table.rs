@@ -3,7 +3,7 @@
 use madcap_ir::*;
 
 use super::{Instruction, Intrinsic, Needs};
-use crate::{Gpu, space};
+use crate::{Gpu, Version, space};
 
 const TABLE: &str = include_str!("table.txt");
 
@@ -123,15 +123,18 @@ pub fn look_up(types: &Types, name: &str, signature: &Signature) -> Intrinsic {
     instruction.map_or(if is_known { Intrinsic::Mistyped } else { Intrinsic::Unknown }, Intrinsic::Instruction)
 }
 
-/// For every intrinsic in the table: the newest GPU up to `newest_sm` that has it, and LLVM IR for the body of a
+/// For every intrinsic in the table: the first GPU and PTX version that have it, and LLVM IR for the body of a
 /// function `(ptr %memory)` that calls it. This is how the table is checked against ptxas.
-pub fn sample_calls(newest_sm: u16) -> Vec<(Option<Gpu>, String)> {
+pub fn sample_calls() -> Vec<(Option<(Gpu, Version)>, String)> {
     let mut samples = Vec::new();
     for row in rows() {
         expand(row, None, &mut Vec::new(), &mut |picks| {
             let sample = instantiate(row, picks).map(|(instruction, results)| {
-                let gpu = Gpu::all().filter(|&gpu| gpu.sm <= newest_sm && instruction.needs.are_met_by(gpu)).last();
-                (gpu, sample_call(&name_of(row, picks), &instruction, &results))
+                let gpu = Gpu::all().find(|&gpu| instruction.needs.are_met_by(gpu));
+                (
+                    gpu.map(|gpu| (gpu, instruction.needs.version)),
+                    sample_call(&name_of(row, picks), &instruction, &results),
+                )
             });
             samples.push(sample.unwrap_or((None, row.into())));
             None::<()>
@@ -153,7 +156,7 @@ fn sample_call(name: &str, instruction: &Instruction, results: &[u8]) -> String 
     let argument = |(index, &letter): (usize, &u8)| {
         let ty = type_of(letter);
         match letter {
-            b'i' | b'j' | b'k' => format!("{ty} 128"),
+            b'i' | b'j' | b'k' => format!("{ty} {}", if name.contains("wait") { 1 } else { 128 }),
             b'y' => format!("{ty} true"),
             _ => {
                 body += &format!("  %a{index} = load volatile {ty}, ptr %memory\n");
