@@ -1,6 +1,7 @@
 //! NVIDIA's operations across the lanes of a warp, which PTX and NVVM's intrinsics both have.
 
 use crate::bits::lanes_of;
+use crate::float::{maximum_number, minimum_number};
 use crate::memory::Word;
 
 pub const WARP_SIZE: usize = 32;
@@ -23,6 +24,7 @@ pub enum Reduction {
     SignedMax,
     UnsignedMin,
     UnsignedMax,
+    Float { is_max: bool, takes_magnitude: bool, keeps_nan: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,6 +110,16 @@ impl Reduction {
             Self::SignedMax => (a as i32).max(b as i32) as u32,
             Self::UnsignedMin => a.min(b),
             Self::UnsignedMax => a.max(b),
+            Self::Float { is_max, takes_magnitude, keeps_nan } => {
+                let [a, b] =
+                    [a, b].map(|bits| f64::from(f32::from_bits(bits & u32::MAX >> u32::from(takes_magnitude))));
+                let result = if is_max { maximum_number(a, b) } else { minimum_number(a, b) };
+                if result.is_nan() || (keeps_nan && (a.is_nan() || b.is_nan())) {
+                    u32::MAX >> 1
+                } else {
+                    (result as f32).to_bits()
+                }
+            }
         }
     }
 }

@@ -65,6 +65,13 @@ pub struct Access {
     pub alignment: u64,
 }
 
+impl Access {
+    /// One that is aligned to its size.
+    pub fn natural(action: Action, size: usize) -> Self {
+        Self { action, size: size as u64, alignment: size as u64 }
+    }
+}
+
 impl fmt::Display for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let action = match self.action {

@@ -25,6 +25,7 @@ impl SpecialRegister {
     /// Takes a name without its `%`, such as `tid.x`. Every block is a cluster of its own on a GPU with one SM.
     pub fn named(name: &str) -> Option<Self> {
         let (name, axis) = match name.split_once('.') {
+            Some((_, "w")) => return Some(Self { read: |_, _| 0, axis: 0 }),
             Some((name, axis)) => (name, Some(["x", "y", "z"].iter().position(|known| *known == axis)?)),
             None => (name, None),
         };

@@ -101,6 +101,49 @@ impl Machine<'_> {
         Ok(())
     }
 
+    /// Lays values out on the stack, each at its alignment. A `va_list` is a pointer to the next of them.
+    pub fn pack_extra_arguments(&mut self, frame: &Frame<'_>, thread: usize, values: &[Value]) -> Result<Word, Fault> {
+        let (types, mut size) = (&self.module.types, 0u64);
+        let mut place = |&value: &Value| {
+            let ty = frame.plan.function[value].ty;
+            size = size.next_multiple_of(types.align(ty)) + types.size(ty);
+            size - types.size(ty)
+        };
+        let offsets: Vec<u64> = values.iter().map(&mut place).collect();
+        let list = self.allocate(thread, 0, size, 256)?;
+        let (mut place, _) =
+            self.locate(thread, Pointer(list, 0), Access { action: Action::Store, size, alignment: 1 })?;
+        for (&value, offset) in values.iter().zip(offsets) {
+            for (field, &word) in frame.plan.slot(value).fields.iter().zip(frame.get(value)) {
+                write_field(&mut place, Field { first_bit: field.first_bit + 8 * offset, ..*field }, word);
+            }
+        }
+        Ok(list)
+    }
+
+    fn list_place(
+        &mut self,
+        frame: &Frame<'_>,
+        thread: usize,
+        operand: usize,
+        action: Action,
+    ) -> Result<Place<'_>, Fault> {
+        let access = Access { action, size: self.memory.pointer_size as u64, alignment: 1 };
+        Ok(self.locate(thread, frame.pointer(frame.arguments()[operand]), access)?.0)
+    }
+
+    /// The `va_list` that an operand of the current instruction points at.
+    pub fn list(&mut self, frame: &Frame<'_>, thread: usize, operand: usize) -> Result<Word, Fault> {
+        let size = self.memory.pointer_size;
+        Ok(self.list_place(frame, thread, operand, Action::Load)?.read(0, size))
+    }
+
+    /// Sets the `va_list` that the first operand points at.
+    pub fn set_list(&mut self, frame: &Frame<'_>, thread: usize, list: Word) -> Result<(), Fault> {
+        let size = self.memory.pointer_size;
+        self.list_place(frame, thread, 0, Action::Store).map(|mut place| place.write(0, size, list))
+    }
+
     /// Takes the destination and the source, each with its alignment. Undefined bytes, such as padding, are no fault.
     fn copy(&mut self, thread: usize, [to, from]: [(Pointer, u64); 2], size: u64) -> Result<(), Fault> {
         let pieces = || (0..size as usize).step_by(8).map(|offset| (offset, (size as usize - offset).min(8)));
@@ -142,6 +185,15 @@ impl Machine<'_> {
                 let (mut place, _) =
                     self.locate(thread, to, Access { action: Action::Store, size, alignment: transfer.to.bytes() })?;
                 (0..size as usize).for_each(|offset| place.write(offset, 1, frame.first(args[1])));
+            }
+            Op::VaArg => {
+                let (list, size, alignment) =
+                    (self.list(frame, thread, 0)?, self.module.types.size(ty), self.module.types.align(ty));
+                let at = Word { bits: list.bits.checked_next_multiple_of(alignment).unwrap_or(0), ..list };
+                let (place, _) =
+                    self.locate(thread, Pointer(at, 0), Access { action: Action::Load, size, alignment })?;
+                frame.set(value, frame.plan.slot(value).fields.iter().map(|&field| read_field(&place, field)));
+                self.set_list(frame, thread, (at.bits + size).into())?;
             }
             Op::Fence(..) | Op::LifetimeStart | Op::LifetimeEnd => {}
             Op::Asm(asm) if self.module.asms[asm].text.trim_ascii().is_empty() && ty == madcap_ir::Type::VOID => {}

@@ -18,6 +18,9 @@ pub enum Intrinsic {
     Yield,
     SaveStack,
     RestoreStack,
+    /// `va_start` and `va_copy`.
+    StartList,
+    CopyList,
     /// Of each lane of its operands.
     Pure(PureFunction),
     Special(SpecialRegister),
@@ -55,6 +58,9 @@ impl Intrinsic {
         let parts: Vec<&str> = name.split('.').skip(1).collect();
         match parts[..] {
             ["trap" | "debugtrap" | "ubsantrap"] => Some(Self::Trap),
+            ["va_start", ..] if !signature.params.is_empty() => Some(Self::StartList),
+            ["va_copy", ..] if signature.params.len() == 2 => Some(Self::CopyList),
+            ["va_end", ..] => Some(Self::Nothing),
             ["stacksave", ..] => Some(Self::SaveStack),
             ["stackrestore", ..] => Some(Self::RestoreStack),
             ["readcyclecounter" | "readsteadycounter"] => SpecialRegister::named("clock64").map(Self::Special),

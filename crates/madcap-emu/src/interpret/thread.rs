@@ -22,6 +22,8 @@ pub struct Frame<'a> {
     /// Of the next instruction in the block.
     pub index: usize,
     stack_top: u64,
+    /// The generic address of the arguments past the fixed ones.
+    extra_arguments: Word,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,7 +46,14 @@ pub struct Thread<'a> {
 impl<'a> Frame<'a> {
     pub fn new(machine: &mut Machine<'a>, plan: &'a Plan<'a>, thread: usize) -> Self {
         let stack_top = machine.memory.space(Region::Local, thread).top();
-        Self { plan, words: plan.blank.clone(), block: Block::ENTRY, index: 0, stack_top }
+        Self {
+            plan,
+            words: plan.blank.clone(),
+            block: Block::ENTRY,
+            index: 0,
+            stack_top,
+            extra_arguments: Word::UNDEFINED,
+        }
     }
 
     #[inline]
@@ -221,6 +230,9 @@ impl<'a> Thread<'a> {
             frame.set(to, self.frame.get(from).iter().copied());
             machine.copy_if_by_value(&mut frame, self.number, param, to)?;
         }
+        if prototype.signature.variadic {
+            frame.extra_arguments = machine.pack_extra_arguments(&self.frame, self.number, &args[params.len()..])?;
+        }
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         Ok(())
     }
@@ -241,6 +253,11 @@ impl<'a> Thread<'a> {
                 let top = machine.require(a, "an address")?;
                 machine.memory.space(Region::Local, self.number).pop_to(top);
                 0
+            }
+            Intrinsic::StartList => return machine.set_list(frame, self.number, frame.extra_arguments),
+            Intrinsic::CopyList => {
+                let list = machine.list(frame, self.number, 1)?;
+                return machine.set_list(frame, self.number, list);
             }
             Intrinsic::Pure(ref pure) => {
                 let lane = |lane| {

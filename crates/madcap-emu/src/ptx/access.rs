@@ -12,8 +12,7 @@ use crate::memory::{Access, Action, Place, Word};
 
 impl<T> Transfer<T> {
     fn access(&self, action: Action) -> Access {
-        let size = (self.size * self.elements.len()) as u64;
-        Access { action, size, alignment: size }
+        Access::natural(action, self.size * self.elements.len())
     }
 }
 
@@ -158,7 +157,7 @@ impl Machine<'_> {
             let (place, _) = self.locate(registers, copy.from, first_thread, lane, access)?;
             (0..bytes_read as usize).for_each(|offset| bytes[offset] = place.read(offset, 1).bits as u8);
         }
-        let access = Access { action: Action::Store, size: copy.size, alignment: copy.size };
+        let access = Access::natural(Action::Store, copy.size as usize);
         let (mut place, _) = self.locate(registers, copy.to, first_thread, lane, access)?;
         (0..copy.size as usize).step_by(4).for_each(|offset| place.write(offset, 4, Word::UNDEFINED));
         let copies = &mut self.copies[first_thread + lane];

@@ -10,8 +10,11 @@ mod control;
 mod convert;
 mod float;
 mod integer;
+mod matrix;
+mod mbarrier;
 mod memory;
 mod operands;
+mod video;
 mod warp;
 
 use madcap_ir::Diagnostic;
@@ -138,16 +141,17 @@ impl<'m, 'a> Decoder<'m, 'a> {
             "set" | "setp" | "selp" | "slct" | "testp" => self.compare(name),
             "cvt" => self.convert(),
             "ld" | "ldu" | "st" | "atom" | "red" | "cp" | "cvta" | "isspacep" | "alloca" | "stacksave"
-            | "stackrestore" | "createpolicy" => self.memory(name),
+            | "stackrestore" | "createpolicy" | "mbarrier" | "mapa" | "getctarank" => self.memory(name),
             "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" | "nanosleep" => self.control(name),
-            "bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" | "ldmatrix"
-            | "stmatrix" | "movmatrix" | "mma" => self.warp(name),
+            "bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" => self.warp(name),
+            "ldmatrix" | "stmatrix" | "movmatrix" | "mma" | "wmma" => self.matrix(name),
             // Memory is sequentially consistent and has no caches, and there is one grid at a time.
             "membar" | "fence" | "prefetch" | "prefetchu" | "applypriority" | "discard" | "griddepcontrol"
             | "pmevent" | "setmaxnreg" => {
                 (self.modifiers, self.operands) = (SmallVec::new(), &[]);
                 Ok(())
             }
+            _ if name.starts_with('v') => self.video(name),
             _ if is_float => self.float(name),
             _ => self.integer(name),
         }

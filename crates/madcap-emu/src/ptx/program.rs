@@ -194,7 +194,7 @@ pub enum Operation {
     Exit,
     Barrier(Barrier),
     Exchange(Exchange),
-    Matrix(MatrixOperation),
+    Matrix(Box<MatrixOperation>),
     /// Lets the other threads run.
     Yield,
     Fail(Fault),

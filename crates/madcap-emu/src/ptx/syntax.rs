@@ -135,8 +135,8 @@ pub enum Operand<'a> {
     List(Vec<Operand<'a>>),
     /// `d|p`
     Pair(Box<[Operand<'a>; 2]>),
-    /// A texture, surface or tensor with its coordinates.
-    Coordinates,
+    /// A negated register, or a texture with its coordinates. No instruction that is emulated takes one.
+    Other,
 }
 
 /// What a name was found to be.

@@ -67,7 +67,7 @@ fn damaged_text_never_panics() {
             .flat_map(|piece| [&piece[..piece.len() - 1], &piece[piece.len() - 1..]])
     };
     let all: Vec<_> = texts.iter().flat_map(|text| split(text)).collect();
-    let rounds = std::env::var("ROUNDS").map_or(4000, |rounds| rounds.parse().unwrap());
+
     let survives = |_: &usize| {
         let mut pieces: Vec<_> = split(texts[rng.usize(..texts.len())]).collect();
         for _ in 0..rng.u32(1..3) {
@@ -81,5 +81,5 @@ fn damaged_text_never_panics() {
         let body = format!("{};", pieces.concat());
         std::panic::catch_unwind(|| run_ptx(&ptx_module("", &body), launch(32, &[0; 64]))).expect(&body).is_ok()
     };
-    assert!((0..rounds).filter(survives).count() > rounds / 50);
+    assert!((0..4000).filter(survives).count() > 80);
 }

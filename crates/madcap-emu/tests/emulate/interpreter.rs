@@ -106,3 +106,11 @@ fn a_wave_stays_in_step_through_loops() {
         each(64, |t| 64 + [32, 48, 32 + 48 + 32, 48 + 32 + 16][t as usize % 4])
     );
 }
+
+#[test]
+fn variadic_arguments_come_in_order() {
+    let function = "define i32 @last(i32 %n, ...) {\n%list = alloca ptr\ncall void @llvm.va_start.p0(ptr %list)\n\
+        %a = va_arg ptr %list, i32\n%b = va_arg ptr %list, double\n%c = va_arg ptr %list, i32\nret i32 %c\n}";
+    let body = "%r = call i32 (i32, ...) @last(i32 0, i32 1, double 2.0, i32 %t)";
+    assert_eq!(interpret(Vendor::Nvidia, 3, function, body), each(3, |t| t));
+}

@@ -8,6 +8,7 @@ pub const MATRIX_SAMPLES: &[&str] = &[
     "mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%r0, %r1}, {%t, %t}, {%t}, {%t, %t}",
     "mma.sync.aligned.m8n8k16.row.col.s32.s8.u8.s32 {%r0, %r1}, {%t}, {%t}, {%t, %t}",
     "ldmatrix.sync.aligned.m8n8.x2.trans.b16 {%r0, %r1}, [%out]",
+    "wmma.load.a.sync.aligned.row.m16n16k16.u8 {%r0, %r1}, [%out], 16",
     "shfl.sync.up.b32 %r0|%p0, %t, 1, 0, -1; bar.red.popc.u32 %r0, 1, 32, %p0; redux.sync.min.s32 %r0, %t, -1",
     ".shared .align 16 .b8 s[16]; cp.async.ca.shared.global [s], [%out], 16, 4; cp.async.wait_all",
 ];
@@ -30,6 +31,10 @@ fn votes_and_reductions_cover_their_members() {
     assert_eq!(run("match.any.sync.b32 %r0, %r2, %r1;"), each(32, |t| 0x1111 << (t & 19)));
     assert_eq!(run("match.all.sync.b32 %r0, %r1, %r1;"), each(32, |t| 0xFFFF << (t & 16)));
     assert_eq!(run("redux.sync.add.u32 %r0, %t, %r1;"), each(32, |t| 120 + 16 * (t & 16)));
+    assert_eq!(
+        run("cvt.rn.f32.u32 %r3, %t; neg.f32 %r3, %r3; redux.sync.max.abs.f32 %r0, %r3, -1;"),
+        each(32, |_| 31f32.to_bits())
+    );
     assert_eq!(run("elect.sync %r0|%p0, %r1;"), each(32, |t| t & 16));
     assert_eq!(run("vote.sync.uni.pred %p0, %p1, %r1; selp.u32 %r0, 1, 0, %p0;"), each(32, |_| 1));
 }
@@ -104,4 +109,37 @@ fn copied_and_loaded_tiles_multiply() {
         |at: usize| (0..16).map(|k| value(at / 8 * 16 + k) * value(256 + k * 8 + at % 8)).sum::<f64>() as f32 + 0.5;
     assert_eq!(run(body).unwrap()[..128], (0..128).map(|at| entry(at).to_bits()).collect::<Vec<_>>());
     assert_fault(run(&body.replace("wait_group 0", "wait_group 1")), "a stored value depends on an undefined value");
+}
+
+/// A is 32 by 16 bytes in rows that are 20 apart, B is 16 by 8 in columns, and the product goes out in columns.
+#[test]
+fn wmma_follows_layouts_and_strides() {
+    let body = "wmma.load.a.sync.aligned.row.m32n8k16.global.s8 {%r1, %r2, %r3, %r4}, [%out], 20;
+        wmma.load.b.sync.aligned.col.m32n8k16.s8 {%r5}, [%out+640];
+        wmma.mma.sync.aligned.row.col.m32n8k16.s32.s8.s8.s32 {%r6, %r7, %r8, %r9, %r10, %r11, %r12, %r13},
+            {%r1, %r2, %r3, %r4}, {%r5}, {1, 1, 1, 1, 1, 1, 1, 1};
+        wmma.store.d.sync.aligned.col.m32n8k16.s32 [%out], {%r6, %r7, %r8, %r9, %r10, %r11, %r12, %r13};";
+    let value = |index: u32| (index * index + index / 7) as i8;
+    let input: Vec<_> =
+        (0..256).map(|word| u32::from_le_bytes([0, 1, 2, 3].map(|byte| value(4 * word + byte) as u8))).collect();
+    let entry = |at: u32| {
+        (0..16).map(|k| i32::from(value(at % 32 * 20 + k)) * i32::from(value(640 + at / 32 * 16 + k))).sum::<i32>() + 1
+    };
+    assert_eq!(run_ptx(&ptx_module("", body), launch(32, &input)), each(256, |at| entry(at) as u32));
+}
+
+#[test]
+fn a_barrier_in_memory_holds_threads_phase_after_phase() {
+    let round = |wait: &str| {
+        format!(
+            "{{ red.shared.add.u32 [sum], 1; mbarrier.arrive.shared.b64 %d1, [gate]; spin: {wait}; @!%p2 bra spin; }}"
+        )
+    };
+    let body = [
+        "setp.eq.u32 %p1, %t, 0; @%p1 mbarrier.init.shared.b64 [gate], 70; @%p1 st.shared.u32 [sum], 0; bar.sync 0;",
+        &round("mbarrier.test_wait.shared.b64 %p2, [gate], %d1"),
+        &round("mbarrier.try_wait.parity.shared.b64 %p2, [gate], 1"),
+        "ld.shared.u32 %r0, [sum];",
+    ];
+    assert_eq!(results(70, ".shared .b64 gate; .shared .u32 sum;", &body.concat()), each(70, |_| 140));
 }

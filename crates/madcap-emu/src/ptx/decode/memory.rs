@@ -48,7 +48,20 @@ impl Decoder<'_, '_> {
             "ld" | "ldu" => return self.load(region),
             "st" => return self.store(region),
             "atom" | "red" => self.atomic(region, name == "atom")?,
+            "mbarrier" => return self.mbarrier(region),
+            "cp" if self.modifiers.starts_with(&["async", "mbarrier"]) => {
+                self.ignore(&["async", "mbarrier"]);
+                return self.arrive_after_copies(region);
+            }
             "cp" => self.async_copy(region)?,
+            // Each block is a cluster of its own.
+            "mapa" | "getctarank" => {
+                let ty = self.scalar_type()?;
+                return match name {
+                    "mapa" => self.apply(ty, [ty, Type::B32], WHOLE, |[address, _]| address),
+                    _ => self.apply(Type::B32, [ty], WHOLE, |[_]| 0),
+                };
+            }
             "cvta" => {
                 let (base, ty) = (window.base(region), self.scalar_type()?);
                 let offset = if self.flag("to") { base.wrapping_neg() } else { base };

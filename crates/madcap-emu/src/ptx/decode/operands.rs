@@ -288,6 +288,10 @@ impl<'m, 'a> Decoder<'m, 'a> {
             match whole.filter(|whole| whole.len() > 1) {
                 Some(whole) => pieces.extend(whole.into_iter().map(wrap)),
                 None if ty.width == 128 && matches!(element, Operand::Name("_")) => pieces.extend([SINK; 2].map(wrap)),
+                None if ty.width == 128 && matches!(element, Operand::Literal(_)) => {
+                    pieces.push(scalar(self, element, ty, true)?);
+                    pieces.push(scalar(self, &Operand::Literal(Literal::Integer(0)), ty, true)?);
+                }
                 None => pieces.push(scalar(self, element, ty, true)?),
             }
         }

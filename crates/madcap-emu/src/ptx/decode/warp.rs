@@ -2,8 +2,7 @@
 
 use super::{Decoder, Problem, Result, SINK};
 use crate::collective::{Collective, Reduction, Shuffle, Tally};
-use crate::ptx::matrix::{MatrixOperation, Multiply, Tiles};
-use crate::ptx::program::{Barrier, Destination, Exchange, Operation, Source};
+use crate::ptx::program::{Barrier, Exchange, Operation};
 use crate::ptx::types::Type;
 
 const B32: Type = Type::B32;
@@ -12,11 +11,21 @@ impl Decoder<'_, '_> {
     pub(super) fn warp(&mut self, name: &str) -> Result {
         let operation = match name {
             "bar" if self.flag("warp") => self.exchange(name)?,
-            "bar" | "barrier" => Operation::Barrier(self.barrier(name)?),
-            "ldmatrix" | "stmatrix" | "movmatrix" | "mma" => {
-                self.ignore(&["sync", "aligned"]);
-                Operation::Matrix(if name == "mma" { self.multiply_matrices()? } else { self.move_matrices(name)? })
+            // Each block is a cluster of its own.
+            "barrier" if self.flag("cluster") => {
+                self.ignore(&["release", "relaxed", "acquire", "aligned"]);
+                if self.required(&[("arrive", true), ("wait", false)])? {
+                    return Ok(());
+                }
+                Operation::Barrier(Barrier {
+                    id: self.constant(0),
+                    threads: None,
+                    waits: true,
+                    is_aligned: false,
+                    tally: None,
+                })
             }
+            "bar" | "barrier" => Operation::Barrier(self.barrier(name)?),
             _ => self.exchange(name)?,
         };
         self.emit(operation);
@@ -65,7 +74,18 @@ impl Decoder<'_, '_> {
             "match" => {
                 (self.required(&[("any", Collective::MatchAny), ("all", Collective::MatchAll)])?, Some(B32), &[ty])
             }
-            _ if ty.format().is_some() => return Err(Problem::NotEmulated),
+            _ if ty == Type::F32 => {
+                let is_max = self.required(&[("min", false), ("max", true)])?;
+                (
+                    Collective::Reduce(Reduction::Float {
+                        is_max,
+                        takes_magnitude: self.flag("abs"),
+                        keeps_nan: self.flag("NaN"),
+                    }),
+                    Some(B32),
+                    &[B32],
+                )
+            }
             _ => {
                 let reduction = self.required(&[
                     ("add", Reduction::Add),
@@ -85,77 +105,5 @@ impl Decoder<'_, '_> {
         }
         let members = if has_members { Some(self.source(B32)?) } else { None };
         Ok(Operation::Exchange(Exchange { collective, operands, results, members }))
-    }
-
-    fn fragment(&mut self, ty: Type, length: usize) -> Result<Vec<Source>> {
-        let operand = self.operand()?;
-        self.vector_sources(operand, ty, length)
-    }
-
-    fn result_fragment(&mut self, ty: Type, length: usize) -> Result<Vec<Destination>> {
-        let operand = self.operand()?;
-        self.vector_destinations(operand, ty, length)
-    }
-
-    fn move_matrices(&mut self, name: &str) -> Result<MatrixOperation> {
-        self.required(&[("m8n8", ())])?;
-        self.required(&[("b16", ())])?;
-        let (is_transposed, region) = (self.flag("trans"), self.region());
-        if name == "movmatrix" {
-            return Ok(MatrixOperation::Transpose(self.destination(B32)?, self.source(B32)?));
-        }
-        let count = self.required(&[("x1", 1), ("x2", 2), ("x4", 4)])?;
-        Ok(if name == "ldmatrix" {
-            MatrixOperation::Load(Tiles {
-                registers: self.result_fragment(B32, count)?,
-                rows: self.address(region)?,
-                is_transposed,
-            })
-        } else {
-            MatrixOperation::Store(Tiles {
-                rows: self.address(region)?,
-                registers: self.fragment(B32, count)?,
-                is_transposed,
-            })
-        })
-    }
-
-    fn multiply_matrices(&mut self) -> Result<MatrixOperation> {
-        let shape = |name: &str| {
-            let (rows, depth) = name.strip_prefix('m')?.split_once("n8k")?;
-            Some((rows.parse::<usize>().ok()?, depth.parse::<usize>().ok()?))
-        };
-        let (rows, depth) = self
-            .modifier(shape)
-            .filter(|&(rows, depth)| matches!(rows, 8 | 16) && depth <= 64)
-            .ok_or(Problem::NotEmulated)?;
-        if !self.modifiers.starts_with(&["row", "col"]) {
-            return Err(Problem::NotEmulated);
-        }
-        self.ignore(&["row", "col", "rn"]);
-        let saturates = self.flag("satfinite");
-        let types @ [d, a, b, c] = [self.scalar_type()?, self.scalar_type()?, self.scalar_type()?, self.scalar_type()?];
-        let register = |ty: Type| Type::bits(ty.width.max(32));
-        // How many registers a thread has of a matrix with so many elements.
-        let share = |ty: Type, elements: usize| elements * ty.width as usize / 32 / register(ty).width as usize;
-        let is_uniform = types.iter().all(|ty| ty.format().is_some() == d.format().is_some()) && a.width == b.width;
-        if !is_uniform
-            || a.width < 4
-            || c.width < 16
-            || d.width < 16
-            || share(b, 8 * depth) == 0
-            || !depth.is_power_of_two()
-        {
-            return Err(Problem::NotEmulated);
-        }
-        Ok(MatrixOperation::Multiply(Box::new(Multiply {
-            rows,
-            depth,
-            saturates,
-            result: (d, self.result_fragment(register(d), share(d, 8 * rows))?),
-            left: (a, self.fragment(register(a), share(a, rows * depth))?),
-            right: (b, self.fragment(register(b), share(b, 8 * depth))?),
-            addend: (c, self.fragment(register(c), share(c, 8 * rows))?),
-        })))
     }
 }

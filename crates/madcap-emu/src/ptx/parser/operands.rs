@@ -82,6 +82,11 @@ impl<'a> Parser<'a> {
         if self.token.text == "!" && self.lexer.clone().next()?.kind == Kind::Word {
             return self.guard();
         }
+        if self.token.text == "-"
+            && self.lexer.clone().next().is_ok_and(|next| next.kind == Kind::Word && next.text != "WARP_SZ")
+        {
+            return self.advance().and_then(|_| self.advance()).map(|_| Operand::Other);
+        }
         if self.token.kind != Kind::Word || self.token.text == "WARP_SZ" {
             return Ok(Operand::Literal(self.expression()?));
         }
@@ -104,7 +109,7 @@ impl<'a> Parser<'a> {
         };
         if self.eat(",")? {
             self.skip_past("]")?;
-            return Ok(Operand::Coordinates);
+            return Ok(Operand::Other);
         }
         self.expect("]")?;
         Ok(address)
