@@ -17,7 +17,7 @@ use crate::files::{self, Input};
 
 #[derive(Args)]
 pub struct Options {
-    /// PTX or LLVM IR
+    /// PTX, an AMD code object or LLVM IR
     module: PathBuf,
     /// Compile IR for this GPU first. Without it, IR is interpreted
     #[arg(long)]
@@ -65,7 +65,7 @@ struct LaunchOptions {
     /// Stop when the warps of one block have executed this many instructions
     #[arg(long, value_name = "N", default_value_t = Launch::DEFAULT_STEP_LIMIT)]
     step_limit: u64,
-    /// Switch checks off: alignment, undefined, barrier
+    /// Switch checks off: alignment, undefined, barrier, waits, hazards
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     skip_check: Vec<String>,
     /// FILE.npy for a buffer, TYPE:VALUE for a scalar (i8..u64, f16, bf16, f32, f64), bytes:HEX for an aggregate

@@ -2,11 +2,11 @@
 
 use crate::launch::Launch;
 
-fn put(bytes: &mut [u8], offset: usize, size: usize, value: u64) {
+pub fn put(bytes: &mut [u8], offset: usize, size: usize, value: u64) {
     bytes[offset..offset + size].copy_from_slice(&value.to_le_bytes()[..size]);
 }
 
-fn dimensions(launch: &Launch) -> u64 {
+pub fn dimensions(launch: &Launch) -> u64 {
     (0..3).rev().find(|&axis| launch.grid[axis] > 1 || launch.block[axis] > 1).unwrap_or(0) as u64 + 1
 }
 

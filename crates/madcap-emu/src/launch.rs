@@ -29,11 +29,20 @@ pub enum Check {
     Alignment,
     Undefined,
     Barrier,
+    /// On AMD, that a load is waited for before its registers are used.
+    Waits,
+    /// On AMD, that instructions which the hardware does not keep apart are far enough apart.
+    Hazards,
 }
 
 impl Check {
-    const NAMES: &[(&str, Self)] =
-        &[("alignment", Self::Alignment), ("undefined", Self::Undefined), ("barrier", Self::Barrier)];
+    const NAMES: &[(&str, Self)] = &[
+        ("alignment", Self::Alignment),
+        ("undefined", Self::Undefined),
+        ("barrier", Self::Barrier),
+        ("waits", Self::Waits),
+        ("hazards", Self::Hazards),
+    ];
 }
 
 impl FromStr for Check {

@@ -5,6 +5,7 @@
 //! Each has one entry point, which takes a module and a [`Run`].
 
 mod address_map;
+pub mod amd;
 mod amd_dispatch;
 pub mod bits;
 mod collective;

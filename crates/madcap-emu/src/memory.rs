@@ -131,6 +131,18 @@ impl Space {
         Ok(base)
     }
 
+    /// Adds an object at an address of the caller's choice, which no other object may cover.
+    pub fn insert_at(&mut self, name: Rc<str>, bytes: Vec<u8>, base: u64) {
+        let index = self.objects.partition_point(|object| object.base <= base);
+        self.objects.insert(index, Object { name, base, bytes, undefined: Vec::new(), is_writable: true });
+    }
+
+    /// How many bytes there are from `address` to the end of the object that holds it.
+    pub fn remaining(&self, address: u64) -> Option<u64> {
+        let object = self.objects.iter().find(|object| (object.base..object.end()).contains(&address))?;
+        Some(object.end() - address)
+    }
+
     /// Adds an object that is filled with one byte.
     pub fn allocate(&mut self, name: Rc<str>, size: u64, alignment: u64, fill: u8) -> Result<u64, Fault> {
         self.next_address(&name, size, alignment)?;

@@ -14,13 +14,21 @@ use crate::{Diagnostic, NvidiaGpu, Options, Source};
 pub fn code_for<'a>(module: Source<'a>, gpu: &str) -> Result<Cow<'a, [u8]>, Diagnostic> {
     if madcap_emu::ptx::is_ptx(module) {
         return NvidiaGpu::named(gpu).map(|_| module.text.into());
+    } else if madcap_emu::amd::is_code_object(module) {
+        return madcap_emu::amd::check_gpu(module, gpu).map(|()| module.text.into());
     }
     crate::compile(module, &Options::for_gpu(gpu)).map(Cow::from)
 }
 
-/// Runs a kernel on the CPU: PTX in the emulator, and LLVM IR in the interpreter.
+/// Runs a kernel on the CPU: PTX or an AMD code object in its emulator, and LLVM IR in the interpreter.
 pub fn emulate(module: Source<'_>, run: &mut Run) -> Result<(), Diagnostic> {
-    if madcap_emu::ptx::is_ptx(module) { madcap_emu::ptx::run(module, run) } else { interpret(module, run) }
+    if madcap_emu::amd::is_code_object(module) {
+        madcap_emu::amd::run(module, run)
+    } else if madcap_emu::ptx::is_ptx(module) {
+        madcap_emu::ptx::run(module, run)
+    } else {
+        interpret(module, run)
+    }
 }
 
 fn interpret(source: Source<'_>, run: &mut Run) -> Result<(), Diagnostic> {
