@@ -50,6 +50,16 @@ impl Window {
         if matches!(region, Region::Generic | Region::Global) { 0 } else { self.0 }
     }
 
+    /// The region and address that a possibly generic address stands for.
+    #[inline]
+    fn resolve(self, region: Region, address: u64) -> (Region, u64) {
+        if region != Region::Generic {
+            return (region, address);
+        }
+        let region = self.region_of(address);
+        (region, address - self.base(region))
+    }
+
     pub fn region_of(self, generic: u64) -> Region {
         match generic.wrapping_sub(self.0) {
             address if address < SHARED.end => Region::Shared,
@@ -123,17 +133,19 @@ impl AddressMap {
         address: u64,
         mut access: Access,
     ) -> Result<(Place<'_>, Region), Fault> {
-        let (region, address) = match region {
-            Region::Generic => {
-                let region = self.window.region_of(address);
-                (region, address - self.window.base(region))
-            }
-            _ => (region, address),
-        };
+        let (region, address) = self.window.resolve(region, address);
         if !self.checks_alignment {
             access.alignment = 1;
         }
         Ok((self.space(region, thread).locate(address, access)?, region))
+    }
+
+    /// [`Space::defined_bytes`], in memory that is the same for all threads.
+    #[inline]
+    pub fn locate_common(&mut self, region: Region, address: u64, access: Access) -> Option<&mut [u8]> {
+        let (region, address) =
+            Some(self.window.resolve(region, address)).filter(|(region, _)| *region != Region::Local)?;
+        self.space(region, 0).defined_bytes(address, access)
     }
 
     /// Reads up to 8 bytes at a generic address.

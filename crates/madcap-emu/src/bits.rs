@@ -15,6 +15,12 @@ pub const fn element(word: u64, index: u32, width: u32) -> u64 {
     (word >> (index * width)) & low_bits(width)
 }
 
+/// Calls `visit` for each lane of a warp's mask. The loop over a full one has no branches, so it can be vectorised.
+#[inline(always)]
+pub fn for_lanes(mask: u32, mut visit: impl FnMut(usize)) {
+    if mask == u32::MAX { (0..32).for_each(visit) } else { lanes_of(mask).for_each(|lane| visit(lane % 32)) }
+}
+
 /// The positions of the set bits, lowest first.
 pub fn lanes_of(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
     let mut rest: u64 = mask.into();

@@ -2,6 +2,8 @@
 
 use madcap_ir::Diagnostic;
 
+pub const DEEPEST_CALL: usize = 4096;
+
 /// Something that stops a kernel. The executor adds the place with [`Fault::report`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault(Box<str>);
@@ -35,6 +37,13 @@ impl Fault {
 
     pub fn runaway(step_limit: u64) -> Self {
         Self::new(format!("runaway kernel: one block went past the step limit of {step_limit} instructions"))
+    }
+
+    /// `room` is what the calls of a block may hold between them.
+    pub fn stack_overflow(room: &str) -> Self {
+        Self::new(format!(
+            "stack overflow: the limit is {DEEPEST_CALL} nested calls, or {room} in the calls of a block"
+        ))
     }
 
     /// `absent` says what a thread that never arrives does instead.

@@ -72,6 +72,7 @@ struct Machine<'a> {
     slot_name: Rc<str>,
     block: [u32; 3],
     steps: u64,
+    live_words: usize,
     scratch: Vec<Word>,
 }
 
@@ -144,6 +145,7 @@ impl<'a> Machine<'a> {
             slot_name: "alloca".into(),
             block: [0; 3],
             steps: 0,
+            live_words: 0,
             scratch: Vec::new(),
         }
     }

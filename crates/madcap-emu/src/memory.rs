@@ -189,18 +189,30 @@ impl Space {
         }
     }
 
-    /// Checks an access, and gives the bytes that it covers.
+    /// The object that allows an access.
     #[inline]
-    pub fn locate(&mut self, address: u64, access: Access) -> Result<Place<'_>, Fault> {
+    fn find(&self, address: u64, access: Access) -> Option<usize> {
         let index = self.objects.partition_point(|object| object.base <= address).wrapping_sub(1);
         let is_allowed = self.objects.get(index).is_some_and(|object| {
             address.saturating_add(access.size) <= object.end()
                 && address & (access.alignment - 1) == 0
                 && (object.is_writable || access.action == Action::Load)
         });
-        if !is_allowed {
-            return Err(self.explain(address, access));
-        }
+        is_allowed.then_some(index)
+    }
+
+    /// The bytes from an access to the end of its object, if the access is allowed and the object has never held an
+    /// undefined bit.
+    #[inline]
+    pub fn defined_bytes(&mut self, address: u64, access: Access) -> Option<&mut [u8]> {
+        let object = self.find(address, access).map(|index| &mut self.objects[index])?;
+        object.undefined.is_empty().then(|| &mut object.bytes[(address - object.base) as usize..])
+    }
+
+    /// Checks an access, and gives the bytes that it covers.
+    #[inline]
+    pub fn locate(&mut self, address: u64, access: Access) -> Result<Place<'_>, Fault> {
+        let index = self.find(address, access).ok_or_else(|| self.explain(address, access))?;
         let object = &mut self.objects[index];
         Ok(Place { offset: (address - object.base) as usize, object })
     }
@@ -259,6 +271,8 @@ impl Place<'_> {
 #[inline]
 pub fn read_le(bytes: &[u8]) -> u64 {
     match *bytes {
+        [a] => a.into(),
+        [a, b] => u16::from_le_bytes([a, b]).into(),
         [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
         [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
         _ => bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)),
@@ -266,9 +280,11 @@ pub fn read_le(bytes: &[u8]) -> u64 {
 }
 
 #[inline]
-fn write_le(bytes: &mut [u8], value: u64) {
+pub fn write_le(bytes: &mut [u8], value: u64) {
     // The fixed sizes compile to one move each.
     match bytes.len() {
+        1 => bytes[0] = value as u8,
+        2 => bytes.copy_from_slice(&(value as u16).to_le_bytes()),
         4 => bytes.copy_from_slice(&(value as u32).to_le_bytes()),
         8 => bytes.copy_from_slice(&value.to_le_bytes()),
         size => bytes.copy_from_slice(&value.to_le_bytes()[..size]),

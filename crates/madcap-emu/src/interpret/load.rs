@@ -142,7 +142,7 @@ impl<'a> Machine<'a> {
         arguments: &[PlacedArgument],
         number: usize,
     ) -> Result<Thread<'a>, Fault> {
-        let mut frame = Frame::new(self, kernel, number);
+        let mut frame = Frame::new(self, kernel, number, 0)?;
         for ((param, &value), argument) in
             self.params(kernel.function).iter().zip(&kernel.function.params).zip(arguments)
         {

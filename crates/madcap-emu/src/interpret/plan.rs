@@ -17,8 +17,8 @@ use crate::fault::Fault;
 use crate::float::Arithmetic;
 use crate::memory::Word;
 
-/// In the frames of one thread, and so in any one frame.
-pub const MOST_WORDS: usize = 1 << 22;
+/// In all the frames of a block. Each takes 16 bytes.
+pub const MOST_WORDS: usize = 1 << 26;
 
 /// Where one word of a value lies in memory.
 #[derive(Clone, Copy)]
@@ -107,7 +107,9 @@ impl<'a> Plan<'a> {
             }
             let Inst { op, ty, .. } = function[value];
             let lane_words = if ty.is_compound() { 1 } else { module.types.lane_bits(ty).div_ceil(64).max(1) as usize };
-            if plan.blank.len() as u64 + module.types.size(ty) / 8 > MOST_WORDS as u64 {
+            if (module.types.size(ty) / 8).max(module.types.scalars(ty))
+                > MOST_WORDS.saturating_sub(plan.blank.len()) as u64
+            {
                 let name = module.symbols[function.symbol].display_name();
                 return Err(Fault::new(format!(
                     "the values of '{name}' need more than the limit of {MOST_WORDS} words"

@@ -9,11 +9,9 @@ use super::number::{Narrow, Number, Wide};
 use super::plan::{MOST_WORDS, Plan, Prepared};
 use crate::address_map::{Region, function_at};
 use crate::bits::low_bits;
-use crate::fault::Fault;
+use crate::fault::{DEEPEST_CALL, Fault};
 use crate::memory::Word;
 use crate::special_register::Position;
-
-const DEEPEST_CALL: usize = 4096;
 
 pub struct Frame<'a> {
     pub plan: &'a Plan<'a>,
@@ -44,16 +42,20 @@ pub struct Thread<'a> {
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(machine: &mut Machine<'a>, plan: &'a Plan<'a>, thread: usize) -> Self {
+    pub fn new(machine: &mut Machine<'a>, plan: &'a Plan<'a>, thread: usize, depth: usize) -> Result<Self, Fault> {
+        machine.live_words += plan.blank.len();
+        if depth > DEEPEST_CALL || machine.live_words > MOST_WORDS {
+            return Err(Fault::stack_overflow(&format!("{MOST_WORDS} words of values")));
+        }
         let stack_top = machine.memory.space(Region::Local, thread).top();
-        Self {
+        Ok(Self {
             plan,
             words: plan.blank.clone(),
             block: Block::ENTRY,
             index: 0,
             stack_top,
             extra_arguments: Word::UNDEFINED,
-        }
+        })
     }
 
     #[inline]
@@ -170,6 +172,7 @@ impl<'a> Thread<'a> {
             }
             Op::Return => {
                 machine.memory.space(Region::Local, self.number).pop_to(frame.stack_top);
+                machine.live_words -= frame.words.len();
                 match self.callers.pop() {
                     Some(caller) => {
                         let callee = std::mem::replace(frame, caller);
@@ -220,12 +223,8 @@ impl<'a> Thread<'a> {
         if !takes_arguments || ![prototype.signature.result.ty, madcap_ir::Type::VOID].contains(&result) {
             return Err(Fault::new(format!("call to '{name}', which has other parameters or results")));
         }
-        if self.callers.len() >= DEEPEST_CALL || (self.callers.len() + 1) * plan.blank.len() > MOST_WORDS {
-            return Err(Fault::new(format!(
-                "stack overflow: the limit is {DEEPEST_CALL} nested calls, or {MOST_WORDS} words of values"
-            )));
-        }
-        let mut frame = Frame::new(machine, plan, self.number);
+
+        let mut frame = Frame::new(machine, plan, self.number, self.callers.len() + 1)?;
         for ((param, &to), &from) in params.iter().zip(&plan.function.params).zip(args) {
             frame.set(to, self.frame.get(from).iter().copied());
             machine.copy_if_by_value(&mut frame, self.number, param, to)?;
@@ -280,7 +279,7 @@ impl<'a> Thread<'a> {
             Intrinsic::DispatchPacket => machine.dispatch.packet,
             Intrinsic::CountLanesBelow(first) => {
                 let below = (self.number % machine.target.wave_size).saturating_sub(first) as u32;
-                b.bits + u64::from((a.bits & low_bits(below)).count_ones())
+                b.bits.wrapping_add((a.bits & low_bits(below)).count_ones().into())
             }
             Intrinsic::Barrier(_) | Intrinsic::NumberedBarrier(_) | Intrinsic::Nvidia(..) | Intrinsic::Amd(_) => {
                 self.status = Status::Waiting;

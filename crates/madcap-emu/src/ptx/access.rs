@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 
-use super::program::{Address, AsyncCopy, Atomic, Destination, Source, Transfer};
+use super::program::{Address, AsyncCopy, Atomic, Destination, Lanes, Source, Transfer};
 use super::registers::Registers;
 use super::{Machine, Trap};
 use crate::address_map::Region;
-use crate::bits::{lanes_of, low_bits, sign_extend};
+use crate::bits::{for_lanes, lanes_of, low_bits, sign_extend};
+use crate::collective::WARP_SIZE;
 use crate::fault::Fault;
-use crate::memory::{Access, Action, Place, Word};
+use crate::memory::{Access, Action, Place, Word, read_le, write_le};
 
 impl<T> Transfer<T> {
     fn access(&self, action: Action) -> Access {
@@ -62,6 +63,31 @@ impl Machine<'_> {
         self.memory.locate(address.region, first_thread + lane, at, access).map_err(|fault| Trap::new(fault, lane))
     }
 
+    /// The usual case, checked once for all lanes: their addresses are defined and aligned, and in one object that they
+    /// share and that is wholly defined. Gives its bytes, and each lane's offset in them.
+    #[inline]
+    fn locate_together(
+        &mut self,
+        registers: &Registers<'_>,
+        address: Address,
+        lanes: u32,
+        access: Access,
+    ) -> Option<(&mut [u8], Lanes)> {
+        if registers.spoiled(address.base) & lanes != 0 || address.region == Region::Local {
+            return None;
+        }
+        let (bases, mut addresses) = (registers.lanes(address.base), [0; WARP_SIZE]);
+        let (mut least, mut most, mut any) = (u64::MAX, 0, 0);
+        for_lanes(lanes, |lane| {
+            let at = bases[lane].wrapping_add(address.offset) & address.mask;
+            (addresses[lane], least, most, any) = (at, least.min(at), most.max(at), any | at);
+        });
+        let span = Access { size: (most - least).checked_add(access.size)?, ..access };
+        let bytes =
+            self.memory.locate_common(address.region, least, span).filter(|_| any & (access.alignment - 1) == 0)?;
+        Some((bytes, addresses.map(|at| at.wrapping_sub(least))))
+    }
+
     pub fn load(
         &mut self,
         registers: &mut Registers<'_>,
@@ -71,12 +97,27 @@ impl Machine<'_> {
         lanes: u32,
     ) -> Result<(), Trap> {
         let (access, size) = (transfer.access(Action::Load), transfer.size);
+        let extend = |bits| if extends_sign { sign_extend(bits, 8 * size as u32) as u64 } else { bits };
+        if let Some((bytes, offsets)) = self.locate_together(registers, transfer.address, lanes, access) {
+            let mut values = [0; WARP_SIZE];
+            for (index, &to) in transfer.elements.iter().enumerate() {
+                let bytes = &bytes[index * size..];
+                match (size, extends_sign) {
+                    (4, false) => {
+                        for_lanes(lanes, |lane| values[lane] = read_le(&bytes[offsets[lane] as usize..][..4]))
+                    }
+                    _ => for_lanes(lanes, |lane| {
+                        values[lane] = extend(read_le(&bytes[offsets[lane] as usize..][..size]))
+                    }),
+                }
+                registers.write_lanes(to, lanes, &values);
+            }
+            return Ok(());
+        }
         for lane in lanes_of(lanes) {
             let (place, _) = self.locate(registers, transfer.address, first_thread, lane, access)?;
             for (index, &to) in transfer.elements.iter().enumerate() {
-                let word = place.read(index * size, size);
-                let extended = || word.rearranged(|bits| sign_extend(bits, 8 * size as u32) as u64);
-                registers.write(to, lane, if extends_sign { extended() } else { word });
+                registers.write(to, lane, place.read(index * size, size).rearranged(extend));
             }
         }
         Ok(())
@@ -91,6 +132,15 @@ impl Machine<'_> {
         lanes: u32,
     ) -> Result<(), Trap> {
         let (access, size, checks_undefined) = (transfer.access(Action::Store), transfer.size, self.checks_undefined);
+        if transfer.elements.iter().all(|&from| registers.spoiled(from) & lanes == 0)
+            && let Some((bytes, offsets)) = self.locate_together(registers, transfer.address, lanes, access)
+        {
+            for (index, &from) in transfer.elements.iter().enumerate() {
+                let (bytes, values) = (&mut bytes[index * size..], registers.lanes(from));
+                for_lanes(lanes, |lane| write_le(&mut bytes[offsets[lane] as usize..][..size], values[lane]));
+            }
+            return Ok(());
+        }
         for lane in lanes_of(lanes) {
             let (mut place, region) = self.locate(registers, transfer.address, first_thread, lane, access)?;
             for (index, &from) in transfer.elements.iter().enumerate() {
@@ -186,7 +236,7 @@ impl Machine<'_> {
             let access = Access { action: Action::Store, size: size as u64, alignment: 1 };
             if let Ok((mut place, _)) = self.memory.locate(Region::Shared, thread, address, access) {
                 for (index, word) in bytes[..size].chunks(4).enumerate() {
-                    place.write(4 * index, 4, crate::memory::read_le(word).into());
+                    place.write(4 * index, 4, read_le(word).into());
                 }
             }
         }

@@ -195,7 +195,8 @@ impl<'m, 'a> Decoder<'m, 'a> {
     }
 
     fn emit(&mut self, operation: Operation) {
-        self.routine.steps.push(Step { guard: self.guard, operation, instruction: self.instruction });
+        let is_first = self.routine.first_steps.last() == Some(&self.routine.steps.len());
+        self.routine.steps.push(Step { guard: self.guard, operation, instruction: self.instruction, is_first });
     }
 
     fn constant(&mut self, value: u64) -> Source {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::matrix::MatrixOperation;
 use crate::address_map::Region;
-use crate::bits::lanes_of;
+use crate::bits::for_lanes;
 use crate::collective::{Collective, Tally, WARP_SIZE};
 use crate::fault::Fault;
 use crate::special_register::SpecialRegister;
@@ -74,6 +74,8 @@ pub struct Step {
     pub operation: Operation,
     /// The index of the instruction that it came from.
     pub instruction: usize,
+    /// Only the first step of an instruction counts towards the limit.
+    pub is_first: bool,
 }
 
 /// How undefined bits in the operands reach a result.
@@ -94,9 +96,7 @@ pub type LaneFunction = Box<dyn Fn([&Lanes; MOST_OPERANDS], u32, &mut Lanes)>;
 /// Makes a function of one lane's operands into one of a warp's, so that a warp costs one indirect call.
 pub fn across_lanes(function: impl Fn([u64; MOST_OPERANDS]) -> u64 + 'static) -> LaneFunction {
     Box::new(move |[a, b, c, d], lanes, results| {
-        for lane in lanes_of(lanes).map(|lane| lane % WARP_SIZE) {
-            results[lane] = function([a[lane], b[lane], c[lane], d[lane]]);
-        }
+        for_lanes(lanes, |lane| results[lane] = function([a[lane], b[lane], c[lane], d[lane]]));
     })
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::program::{Address, Destination, Flow, Lanes, MOST_OPERANDS, Output, Routine, Source};
-use crate::bits::{lanes_of, low_bits};
+use crate::bits::{for_lanes, lanes_of, low_bits};
 use crate::collective::WARP_SIZE;
 use crate::memory::Word;
 
@@ -12,8 +12,8 @@ pub struct Registers<'a> {
     values: Vec<Lanes>,
     /// For each register, the lanes that have any undefined bit.
     spoiled: Vec<u32>,
-    /// The undefined bits of a spoiled register and lane. With no entry, all are.
-    undefined_bits: FxHashMap<(u32, u8), u64>,
+    /// The undefined bits in the spoiled lanes of a register. With no entry, all are.
+    undefined_bits: FxHashMap<u32, Box<Lanes>>,
 }
 
 impl<'a> Registers<'a> {
@@ -56,7 +56,7 @@ impl<'a> Registers<'a> {
     pub fn read(&self, source: Source, lane: usize) -> Word {
         let undefined = match source {
             Source::Register(register) if self.spoiled(source) >> lane & 1 == 1 => {
-                self.undefined_bits.get(&(register, lane as u8)).copied().unwrap_or(u64::MAX)
+                self.undefined_bits.get(&register).map_or(u64::MAX, |undefined| undefined[lane])
             }
             _ => 0,
         };
@@ -80,17 +80,14 @@ impl<'a> Registers<'a> {
 
     fn spoil(&mut self, to: Destination, lane: usize, undefined: u64) {
         self.spoiled[to.register as usize] |= 1 << lane;
-        self.undefined_bits.insert((to.register, lane as u8), undefined & to.mask);
+        let (register, blank) = (to.register, [u64::MAX; WARP_SIZE]);
+        self.undefined_bits.entry(register).or_insert_with(|| Box::new(blank))[lane] = undefined & to.mask;
     }
 
     #[inline]
-    fn write_lanes(&mut self, to: Destination, lanes: u32, results: &Lanes) {
+    pub fn write_lanes(&mut self, to: Destination, lanes: u32, results: &Lanes) {
         let values = &mut self.values[to.register as usize];
-        if lanes == u32::MAX {
-            values.iter_mut().zip(results).for_each(|(value, result)| *value = result & to.mask);
-        } else {
-            lanes_of(lanes).for_each(|lane| values[lane] = results[lane] & to.mask);
-        }
+        for_lanes(lanes, |lane| values[lane] = results[lane] & to.mask);
         self.spoiled[to.register as usize] &= !lanes;
     }
 
@@ -112,13 +109,17 @@ impl<'a> Registers<'a> {
             (output.function)(inputs, lanes, results);
         }
         let spoiled = operands.iter().fold(0, |spoiled, &operand| spoiled | self.spoiled(operand)) & lanes | doubtful;
-        let undefined: Vec<Lanes> = match spoiled {
-            0 => Vec::new(),
-            _ => outputs.iter().map(|output| self.trace(operands, output, spoiled)).collect(),
+        let mut write = |registers: &mut Self| {
+            outputs
+                .iter()
+                .zip(&mut *scratch)
+                .for_each(|(output, results)| registers.write_lanes(output.to, lanes, results))
         };
-        for (output, results) in outputs.iter().zip(&*scratch) {
-            self.write_lanes(output.to, lanes, results);
+        if spoiled == 0 {
+            return write(self);
         }
+        let undefined: Vec<Lanes> = outputs.iter().map(|output| self.trace(operands, output, spoiled)).collect();
+        write(self);
         for (output, undefined) in outputs.iter().zip(undefined) {
             for lane in lanes_of(spoiled) {
                 let undefined = if doubtful >> lane & 1 == 1 { u64::MAX } else { undefined[lane] };
@@ -129,11 +130,20 @@ impl<'a> Registers<'a> {
         }
     }
 
+    fn undefined_lanes(&self, source: Source) -> Lanes {
+        let (mut lanes, spoiled) = ([0; WARP_SIZE], self.spoiled(source));
+        if let (Source::Register(register), 1..) = (source, spoiled) {
+            let known = self.undefined_bits.get(&register);
+            for_lanes(spoiled, |lane| lanes[lane] = known.map_or(u64::MAX, |undefined| undefined[lane]));
+        }
+        lanes
+    }
+
     /// The undefined bits of an output.
     #[cold]
     fn trace(&self, operands: &[Source; MOST_OPERANDS], output: &Output, lanes: u32) -> Lanes {
-        let words = operands.map(|operand| std::array::from_fn::<_, WARP_SIZE, _>(|lane| self.read(operand, lane)));
-        let any = |lane: usize| words.iter().fold(0, |any, word| any | word[lane].undefined);
+        let undefined = operands.map(|operand| self.undefined_lanes(operand));
+        let any = |lane: usize| undefined.iter().fold(0, |any, undefined| any | undefined[lane]);
         match output.flow {
             Flow::Whole(width) => {
                 std::array::from_fn(|lane| if any(lane) & low_bits(width) == 0 { 0 } else { u64::MAX })
@@ -146,7 +156,8 @@ impl<'a> Registers<'a> {
                 for filled in (0..=varied).filter(|filled| filled & !varied == 0) {
                     let [a, b, c, d] = std::array::from_fn(|index| {
                         let fill = if filled >> index & 1 == 1 { u64::MAX } else { 0 };
-                        words[index].map(|word| word.bits & !word.undefined | fill & word.undefined)
+                        let (bits, undefined) = (self.lanes(operands[index]), &undefined[index]);
+                        std::array::from_fn(|lane| bits[lane] & !undefined[lane] | fill & undefined[lane])
                     });
                     let mut results = [0; WARP_SIZE];
                     (output.function)([&a, &b, &c, &d], lanes, &mut results);

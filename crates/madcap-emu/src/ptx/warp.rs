@@ -138,7 +138,7 @@ impl<'a> Warp<'a> {
                 let truth = registers.truth(guard.predicate) ^ if guard.is_negated { u32::MAX } else { 0 };
                 (strand.lanes & truth, strand.lanes & registers.spoiled(guard.predicate))
             });
-            machine.steps += 1;
+            machine.steps += u64::from(step.is_first);
             if let Operation::Compute { operands, outputs } = &step.operation {
                 registers.compute(operands, outputs, lanes, doubtful, &mut machine.scratch);
                 strand.step += 1;

@@ -120,7 +120,15 @@ impl Decoder<'_, '_> {
         let ([first, second], [a, b, other]) = (self.destination_pair(Type::PREDICATE)?, self.compared(test)?);
         let plain = Comparison { combiner: None, ..test };
         if ty.count == 1 && test.combiner.is_none() && second.register == SINK.register {
-            self.compute(first, [a, b], WHOLE, move |[a, b]| plain.holds(a, b).into());
+            // Flipping the sign bits makes a signed comparison an unsigned one.
+            let flip = u64::from(ty.is_signed()) << (ty.width - 1);
+            let [less, equal, greater] = [LESS, EQUAL, GREATER].map(|outcome| test.relation & outcome != 0);
+            match test.float {
+                Some(_) => self.compute(first, [a, b], WHOLE, move |[a, b]| plain.holds(a, b).into()),
+                None => self.compute(first, [a, b], WHOLE, move |[a, b]| {
+                    (less & (a ^ flip < b ^ flip) | equal & (a == b) | greater & (a ^ flip > b ^ flip)).into()
+                }),
+            }
             return Ok(());
         }
         // Comparing and combining are separate steps, so that a defined predicate can settle the result alone.

@@ -71,6 +71,8 @@ impl Decoder<'_, '_> {
                 let high = if is_24_bit { product(a, b) >> 16 } else { high_product(ty, a, b) };
                 if saturates { ty.saturate(ty.integer(high) + ty.integer(c)) } else { high.wrapping_add(c) }
             });
+        } else if part == Part::Low && !is_24_bit {
+            self.compute(to, operands, Flow::Upward, |[a, b, c]| a.wrapping_mul(b).wrapping_add(c));
         } else {
             self.compute(to, operands, Flow::Upward, move |[a, b, c]| product(a, b).wrapping_add(c));
         }

@@ -4,13 +4,12 @@ use super::{Frame, State, Strand, Warp};
 use crate::address_map::{Region, function_at};
 use crate::bits::lanes_of;
 use crate::collective::WARP_SIZE;
-use crate::fault::Fault;
+use crate::fault::{DEEPEST_CALL, Fault};
 use crate::memory::{Access, Action, JUNK};
 use crate::ptx::program::{Call, Destination, Operation, Passed, Source};
 use crate::ptx::registers::Registers;
 use crate::ptx::{Machine, Trap};
 
-const DEEPEST_CALL: usize = 4096;
 /// In all the frames of a block. Each takes 256 bytes.
 const MOST_REGISTERS: usize = 1 << 23;
 
@@ -31,8 +30,7 @@ impl<'a> Warp<'a> {
             (&machine.routines[function], caller.map_or(0, |(frame, _)| self.frames[frame].depth + 1));
         machine.live_registers += routine.register_count;
         if depth > DEEPEST_CALL || machine.live_registers > MOST_REGISTERS {
-            let limits = format!("{DEEPEST_CALL} nested calls, or {MOST_REGISTERS} registers in a block's calls");
-            return Err(Trap::first_of(Fault::new(format!("stack overflow: the limit is {limits}")), lanes));
+            return Err(Trap::first_of(Fault::stack_overflow(&format!("{MOST_REGISTERS} registers")), lanes));
         }
         let registers = Registers::new(routine, machine.spare_registers.pop().unwrap_or_default());
         let frame = Frame { function, registers, caller, depth, lanes, stack_tops: [0; WARP_SIZE] };
