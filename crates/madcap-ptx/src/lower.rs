@@ -105,7 +105,8 @@ fn by_value_reaches(e: &Editor<'_>, cx: &Context<'_>) -> Vec<Reach> {
                 Op::PtrAdd if derives(&e[user]) && e.bits_of(e[user].args[1]).is_none() => Reach::Reads,
                 _ if derives(&e[user]) => Reach::FixedReads,
                 Op::Load(access) if access.is_plain() => Reach::FixedReads,
-                Op::MemCopy(_) | Op::MemMove(_) if position == 1 => Reach::Reads,
+                // A move compares flat addresses, which parameters lack before sm_70.
+                Op::MemCopy(_) if position == 1 => Reach::Reads,
                 _ => Reach::Anything,
             };
             reaches[root] = reaches[root].max(reach);

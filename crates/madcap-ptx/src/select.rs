@@ -19,6 +19,9 @@ pub enum TargetOp {
     Permute,
     /// Whether a flat pointer points into the stack.
     IsLocal,
+    /// Gives the top of the stack, as a local pointer.
+    SaveStack,
+    RestoreStack,
     /// The pieces of the function's result.
     StoreResult,
     /// A function, then the pieces of its arguments. Gives a tuple of the pieces of its result.
@@ -27,9 +30,9 @@ pub enum TargetOp {
     CallIndirect(CallId),
 }
 
-const PLAIN: [TargetOp; 8] = {
+const PLAIN: [TargetOp; 10] = {
     use TargetOp::*;
-    [Mad, WideSigned, WideUnsigned, RoundPair, Permute, IsLocal, StoreResult, Call]
+    [Mad, WideSigned, WideUnsigned, RoundPair, Permute, IsLocal, SaveStack, RestoreStack, StoreResult, Call]
 };
 
 impl TargetOp {

@@ -3,6 +3,7 @@
 use madcap_ir::*;
 use madcap_opt::Editor;
 
+use crate::select::TargetOp;
 use crate::{Context, space};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,6 +23,8 @@ pub enum Builtin {
     Reflect,
     VaStart,
     VaCopy,
+    SaveStack,
+    RestoreStack,
     Nothing,
 }
 
@@ -36,6 +39,8 @@ impl Builtin {
                 "va_start" => VaStart,
                 "va_copy" => VaCopy,
                 "va_end" => Nothing,
+                "stacksave" => SaveStack,
+                "stackrestore" => RestoreStack,
                 _ => return None,
             });
         };
@@ -135,6 +140,20 @@ impl Builtin {
             (Self::VaCopy, &[to, from]) if is_address(e, to) && is_address(e, from) => {
                 let position = e.load(Type::pointer(space::FLAT), from, pointer_access);
                 e.store(to, position, pointer_access);
+                Value::NONE
+            }
+            (Self::SaveStack, []) if ty.is_pointer() && !ty.is_vector() => {
+                let top = e.flagged(
+                    TargetOp::SaveStack.into(),
+                    Type::pointer(space::LOCAL),
+                    Flags::READS | Flags::WRITES,
+                    &[],
+                );
+                e.cast(Op::SpaceCast, top, ty)
+            }
+            (Self::RestoreStack, &[top]) if is_address(e, top) => {
+                let top = e.cast(Op::SpaceCast, top, Type::pointer(space::LOCAL));
+                e.flagged(TargetOp::RestoreStack.into(), Type::VOID, Flags::READS | Flags::WRITES, &[top]);
                 Value::NONE
             }
             (Self::Nothing, _) => Value::NONE,

@@ -80,7 +80,7 @@ impl<'a> Printer<'a> {
             Op::SpaceCast | Op::DynamicAlloca(_) => return self.address(value),
             Op::Intrinsic(symbol) => return self.intrinsic(value, symbol),
             Op::Asm(asm) => return self.inline_asm(value, asm),
-            Op::Target(code) => self.target_op(value, TargetOp::from_code(code)),
+            Op::Target(code) => return self.target_op(value, TargetOp::from_code(code)),
             Op::AddLimbs | Op::SubLimbs => self.carry_chain(value),
 
             _ if !self.has_legal_types(value) => return Err(self.no_instruction(value)),
@@ -133,7 +133,7 @@ impl<'a> Printer<'a> {
         self.unsupported(format_args!("'{}' of '{}'", inst.op.name(), e.types().name(ty)))
     }
 
-    fn target_op(&mut self, value: Value, op: TargetOp) {
+    fn target_op(&mut self, value: Value, op: TargetOp) -> Result<(), Fault> {
         let (ty, args) = (self.e.ty(value), self.e.f.args(value));
 
         match op {
@@ -145,10 +145,12 @@ impl<'a> Printer<'a> {
                 statement!(self; "prmt.b32 ", self.result(value), ", ", self.untyped(args[0]), ", 0, ", self.untyped(args[1]));
             }
             TargetOp::IsLocal => statement!(self; "isspacep.local ", self.result(value), ", ", self.register(args[0])),
+            TargetOp::SaveStack | TargetOp::RestoreStack => return self.stack_top(value),
             TargetOp::StoreResult => self.store_result(args),
             TargetOp::Call => self.call(value, None),
             TargetOp::CallIndirect(call) => self.call(value, Some(call)),
         }
+        Ok(())
     }
 
     fn shift(&mut self, value: Value) {

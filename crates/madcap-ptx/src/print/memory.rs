@@ -189,6 +189,22 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
+    /// Saves the top of the stack, or restores it from the operand.
+    pub(super) fn stack_top(&mut self, value: Value) -> Result<(), Fault> {
+        self.needs(52, 73, "saving and restoring the stack")?;
+        let wide = self.wide_class();
+        if let Some(saved) = self.e[value].args[0].some() {
+            let saved = self.register(saved);
+            let saved = self.resized(saved, wide);
+            statement!(self; "stackrestore.u", wide.bits(), " ", saved);
+        } else {
+            let top = self.temporary(wide);
+            statement!(self; "stacksave.u", wide.bits(), " ", top);
+            self.finish_address(value, top);
+        }
+        Ok(())
+    }
+
     /// The registers of flat addresses.
     fn wide_class(&self) -> Class {
         Class::of(self.e.types(), Type::pointer(space::FLAT))
