@@ -8,6 +8,7 @@ mod control;
 mod float;
 mod integer;
 mod memory;
+mod threads;
 mod values;
 
 use std::rc::Rc;
@@ -15,7 +16,8 @@ use std::rc::Rc;
 use fastrand::Rng;
 
 use crate::program::{
-    Block, Expression, Form, Function, INPUT_BYTES, OUTPUT_BYTES, Program, REGION_BYTES, Statement, Terminator, Vendor,
+    Block, Expression, Form, Function, INPUT_BYTES, OUTPUT_BYTES, Pointers, Program, REGION_BYTES, Statement,
+    Terminator, Vendor,
 };
 use crate::types::{I1, I32, Lane, Numeric, Type};
 
@@ -57,6 +59,8 @@ struct Generator {
     /// Variables from this index on count loops, and only their loops assign them.
     counters: usize,
     block: usize,
+    /// The stack slots whose lifetimes have begun here.
+    open_slots: Vec<String>,
     /// Statements left to make.
     budget: usize,
 }
@@ -68,6 +72,11 @@ pub fn generate(seed: u64, vendor: Vendor) -> Program {
     let (has_vectors, has_meetings, uses_slots) = (one_in(3), one_in(4), one_in(8));
     let mix = Mix { salt: rng.u64(..), has_odd_widths, has_wide_integers, has_floats, has_vectors, has_meetings };
     let (blocks, threads) = [(1, 8), (1, 8), (2, 4), (1, 16), (1, 32), (1, 8), (1, 16), (1, 64)][rng.usize(..8)];
+    let pointers = match (vendor, rng.u32(..8)) {
+        (Vendor::Nvidia, 0) => Pointers::Narrow,
+        (Vendor::Nvidia, 1 | 2) => Pointers::Short,
+        _ => Pointers::Long,
+    };
     let function = empty_function(String::new(), Type::Void);
     let (palette, signatures) = (vec![I32.into(), I1.into()], Vec::new());
     let mut generator = Generator {
@@ -81,6 +90,7 @@ pub fn generate(seed: u64, vendor: Vendor) -> Program {
         index: 0,
         counters: 0,
         block: 0,
+        open_slots: Vec::new(),
         budget: 0,
     };
     generator.choose_types();
@@ -88,6 +98,7 @@ pub fn generate(seed: u64, vendor: Vendor) -> Program {
     let (globals, input) = (generator.globals(), generator.bytes(INPUT_BYTES).into());
     Program {
         vendor,
+        pointers,
         blocks,
         threads,
         functions,
@@ -95,7 +106,7 @@ pub fn generate(seed: u64, vendor: Vendor) -> Program {
         uses_slots,
         step_limit: Program::STEP_LIMIT,
         input,
-        uniform: generator.rng.u32(..) >> generator.rng.u32(..32),
+        uniform: generator.rng.u64(..) >> generator.rng.u32(..60),
     }
 }
 
@@ -205,10 +216,14 @@ impl Generator {
 
     fn globals(&mut self) -> Vec<(String, String)> {
         let table: String = self.bytes(REGION_BYTES).iter().map(|byte| format!("\\{byte:02X}")).collect();
+        let row = |offset| {
+            format!("ptr getelementptr (i8, ptr addrspacecast (ptr addrspace(4) @table to ptr), i32 {offset})")
+        };
+        let rows = format!("internal addrspace(1) global [2 x ptr] [{}, {}]", row(64), row(16));
         let shared =
             |bytes: u32| format!("internal addrspace(3) global [{} x i8] undef, align 16", bytes * self.threads);
         let table = format!("internal addrspace(4) constant [{REGION_BYTES} x i8] c\"{table}\", align 16");
-        [("@table", table), ("@regions", shared(REGION_BYTES)), ("@exchange", shared(MOST_BITS / 8))]
+        [("@table", table), ("@regions", shared(REGION_BYTES)), ("@exchange", shared(MOST_BITS / 8)), ("@rows", rows)]
             .map(|(name, text)| (name.to_owned(), text))
             .into()
     }
@@ -250,9 +265,11 @@ impl Generator {
         let (threads, restrict) = (self.threads, self.pick(&["", " noalias"]));
         let (regions, to_generic) =
             if self.one_in(2) { ("ptr", "bitcast") } else { ("ptr addrspace(1)", "addrspacecast") };
+        let packet = if self.vendor == Vendor::Amd { "ptr addrspace(4) byref" } else { "ptr byval" };
         let header = format!(
             "{convention} void @kernel(ptr addrspace(1){restrict} %outputs, {regions}{restrict} %regions, \
-             ptr addrspace(1){restrict} readonly %input, ptr addrspace(1) %totals, i32 %uniform)"
+             ptr addrspace(1){restrict} readonly %input, ptr addrspace(1) %totals, i32 %uniform, \
+             i8 %small, i64 %large, {packet}([{REGION_BYTES} x i8]) align 16 %packet)"
         );
         self.function = empty_function(header, Type::Void);
         self.function.prologue = vec![
@@ -293,15 +310,20 @@ impl Generator {
             "call void @llvm.memcpy.p0.p0.i32(ptr align 16 %local, ptr align 16 %region, i32 {REGION_BYTES}, i1 false)"
         );
         for (name, size, then) in [("%local", REGION_BYTES, format!("\n{fill}")), ("%spare", 512, String::new())] {
-            let slot = format!("alloca [{size} x i8], align 64");
-            self.function.prologue.extend(match self.vendor {
-                Vendor::Nvidia => vec![format!("{name} = {slot}{then}")],
-                Vendor::Amd => vec![
-                    format!("{name}5 = {slot}, addrspace(5)"),
-                    format!("{name} = addrspacecast ptr addrspace(5) {name}5 to ptr{then}"),
-                ],
-            });
+            self.stack_slot(name, size, &then);
         }
+    }
+
+    /// Adds a generic pointer to the prologue, and after it the lines `then`. On AMD, `{name}5` is the slot itself.
+    fn stack_slot(&mut self, name: &str, size: u32, then: &str) {
+        let slot = format!("alloca [{size} x i8], align 16");
+        self.function.prologue.extend(match self.vendor {
+            Vendor::Nvidia => vec![format!("{name} = {slot}{then}")],
+            Vendor::Amd => vec![
+                format!("{name}5 = {slot}, addrspace(5)"),
+                format!("{name} = addrspacecast ptr addrspace(5) {name}5 to ptr{then}"),
+            ],
+        });
     }
 
     fn variable(&self, variable: usize) -> Expression {

@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use std::{fs, io, panic, thread};
 
 use clap::Parser;
+use madcap::run::Argument;
 use madcap_fuzz::{Compiler, Failure, Program, Trial, Vendor, generate, shrink};
 use npyz::WriterBuilder;
 
@@ -81,7 +82,16 @@ impl Options {
             file.extend(buffer.bytes).and_then(|()| file.finish())?;
             arguments += &format!(" {}", path.display());
         }
-        let text = format!("; {trial}: {failure}\n; madcap run MODULE {arguments} u32:{}\n{small}", small.uniform);
+        for argument in small.run().arguments {
+            match argument {
+                Argument::Scalar(ty, bits) => arguments += &format!(" {ty}:{bits:#x}"),
+                Argument::Bytes(bytes) => {
+                    arguments += &bytes.iter().fold(" bytes:".to_owned(), |text, byte| format!("{text}{byte:02x}"))
+                }
+                Argument::Buffer(_) => {}
+            }
+        }
+        let text = format!("; {trial}: {failure}\n; madcap run MODULE {arguments}\n{small}");
         fs::write(folder.join(format!("{seed}.ll")), text)
     }
 }

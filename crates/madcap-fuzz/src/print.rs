@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
-use crate::program::{Expression, Form, Function, Program, Terminator, Vendor};
+use crate::program::{Expression, Form, Function, Pointers, Program, Terminator, Vendor};
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -13,10 +13,22 @@ impl fmt::Display for Program {
                 Printer::new(self, function, &mut declarations).print(&mut functions)?;
             }
         }
-        let triple = if self.vendor == Vendor::Amd { "amdgcn-amd-amdhsa" } else { "nvptx64-nvidia-cuda" };
+        let triple = match (self.vendor, self.pointers) {
+            (Vendor::Amd, _) => "amdgcn-amd-amdhsa",
+            (_, Pointers::Narrow) => "nvptx-nvidia-cuda",
+            _ => "nvptx64-nvidia-cuda",
+        };
+        if self.pointers == Pointers::Short {
+            writeln!(
+                f,
+                "target datalayout = \"e-p3:32:32-p4:32:32-p5:32:32-p6:32:32-p7:32:32-i64:64-i128:128-v16:16-v32:32-n16:32:64\""
+            )?;
+        }
         writeln!(f, "target triple = \"{triple}\"\n")?;
-        for (name, definition) in self.globals.iter().filter(|(name, _)| mentions(&functions, name)) {
-            writeln!(f, "{name} = {definition}")?;
+        for (name, definition) in self.globals.iter().rev() {
+            if mentions(&functions, name) {
+                functions.insert_str(0, &format!("{name} = {definition}\n"));
+            }
         }
         f.write_str(&functions)?;
         declarations

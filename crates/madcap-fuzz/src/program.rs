@@ -21,9 +21,20 @@ pub enum Vendor {
     Amd,
 }
 
+/// The widths of pointers on NVIDIA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pointers {
+    Long,
+    /// 32 bits for shared, constant and local memory.
+    Short,
+    /// 32 bits for all.
+    Narrow,
+}
+
 #[derive(Clone)]
 pub struct Program {
     pub vendor: Vendor,
+    pub pointers: Pointers,
     pub blocks: u32,
     /// In a block. A power of two.
     pub threads: u32,
@@ -34,8 +45,8 @@ pub struct Program {
     /// Keeps variables in stack slots, as a front end does.
     pub uses_slots: bool,
     pub input: Rc<[u8]>,
-    /// The kernel's one scalar argument.
-    pub uniform: u32,
+    /// The kernel's scalar arguments are made of it.
+    pub uniform: u64,
     /// For the interpreter.
     pub step_limit: u64,
 }
@@ -139,8 +150,10 @@ impl Program {
             ("totals", vec![0; 256]),
         ];
         let buffers = Vec::from(buffers.map(|(name, bytes)| Buffer { name: name.to_owned(), bytes }));
-        let uniform = Argument::Scalar(Scalar::Unsigned(32), self.uniform.into());
+        let scalars =
+            [32, 8, 64].map(|width| Argument::Scalar(Scalar::Unsigned(width), self.uniform & u64::MAX >> (64 - width)));
+        let packet = Argument::Bytes(self.input[..REGION_BYTES as usize].to_vec());
         let launch = Launch { step_limit: Self::STEP_LIMIT, ..Launch::new([self.blocks, 1, 1], [self.threads, 1, 1]) };
-        Run::new(launch, (0..buffers.len()).map(Argument::Buffer).chain([uniform]).collect(), buffers)
+        Run::new(launch, (0..buffers.len()).map(Argument::Buffer).chain(scalars).chain([packet]).collect(), buffers)
     }
 }

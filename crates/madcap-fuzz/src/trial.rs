@@ -8,7 +8,7 @@ use std::process::Command;
 use madcap::run::{Buffer, Run, emulate};
 use madcap::{Options, Source};
 
-use crate::program::Program;
+use crate::program::{Pointers, Program};
 
 #[derive(Clone, Debug)]
 pub enum Compiler {
@@ -41,6 +41,7 @@ impl Failure {
     /// What is left without the numbers and places, which stays the same as a program shrinks.
     pub fn kind(&self) -> String {
         let text = self.to_string();
+        let text = text.split(", in function").next().unwrap_or_default();
         match self {
             Self::Differs(_) => "differs".to_owned(),
             _ => text
@@ -141,7 +142,8 @@ impl Trial {
 
     pub fn check_against(&self, program: &Program, text: &str, wanted: &Run) -> Result<(), Failure> {
         let code = self.compile(text)?;
-        if let Some(ptxas) = &self.ptxas {
+        // ptxas has dropped 32-bit addresses.
+        if let Some(ptxas) = self.ptxas.as_ref().filter(|_| program.pointers != Pointers::Narrow) {
             run_tool(Command::new(ptxas).args([&format!("-arch={}", self.gpu), "-O0", "-o", "/dev/null"]), &code)
                 .map_err(Failure::Ptxas)?;
         }

@@ -28,6 +28,8 @@ pub enum Type {
     Numeric(Numeric),
     /// A generic pointer to the start of one of the thread's own regions of memory.
     Pointer,
+    /// A pointer that a loop moves through a region.
+    Cursor,
     Struct(Rc<[Numeric]>),
 }
 
@@ -185,7 +187,7 @@ impl Type {
     pub fn zero(&self) -> String {
         match self {
             Self::Numeric(numeric) if numeric.lanes == 1 => numeric.splat(0),
-            Self::Pointer => "%region".to_owned(),
+            Self::Pointer | Self::Cursor => "%region".to_owned(),
             _ => "zeroinitializer".to_owned(),
         }
     }
@@ -209,7 +211,7 @@ impl fmt::Display for Type {
         match self {
             Self::Void => f.write_str("void"),
             Self::Numeric(numeric) => numeric.fmt(f),
-            Self::Pointer => f.write_str("ptr"),
+            Self::Pointer | Self::Cursor => f.write_str("ptr"),
             Self::Struct(fields) => {
                 write!(f, "{{ {} }}", fields.iter().map(Numeric::to_string).collect::<Vec<_>>().join(", "))
             }

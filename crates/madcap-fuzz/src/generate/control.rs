@@ -1,7 +1,8 @@
 //! Statements and control flow: nested branches, switches and loops, and tangles of jumps that need not be reducible.
 
 use super::Generator;
-use crate::program::{Block, Expression, Terminator};
+use super::memory::Address;
+use crate::program::{Block, Expression, REGION_BYTES, Terminator, Vendor};
 use crate::types::{I1, I32, Numeric, Type};
 
 /// Where a statement stands.
@@ -59,7 +60,7 @@ impl Generator {
         self.budget = self.budget.saturating_sub(1);
         let may_nest = self.budget > 0 && context.nesting < DEEPEST;
         let may_repeat = may_nest && context.repeats * 4 <= MOST_REPEATS;
-        match self.weighted(&[20, 5, 5, 3, 1, 1, 2, 1, 1, 2, 3, 1]) {
+        match self.weighted(&[20, 5, 5, 3, 1, 1, 2, 1, 1, 2, 3, 1, 2]) {
             1 => self.store(),
             2 if may_nest => self.branch(context),
             3 if may_repeat => self.counted_loop(context),
@@ -67,7 +68,8 @@ impl Generator {
             5 if may_repeat => self.tangle(context),
             6 if context.nesting > 0 => self.escape(context),
             7 => self.transfer(),
-            8 if self.index == 0 => self.atomic(),
+            8 => self.atomic(),
+            12 if may_nest => self.with_slot(context),
             9 => self.call(None, 1).into_iter().for_each(|call| self.keep(call)),
             10 if context.is_uniform && self.mix.has_meetings => self.meeting(),
             // Values that trade places around a loop make its phis depend on each other.
@@ -92,6 +94,56 @@ impl Generator {
         self.function.variables.push((initial.ty.clone(), initial.ty.zero().into()));
         self.assign(self.function.variables.len() - 1, initial);
         self.function.variables.len() - 1
+    }
+
+    /// Statements that have a stack slot of their own, whose space others may use before and after.
+    fn with_slot(&mut self, context: Context) {
+        let slot = format!("%scope{}x", self.function.prologue.len());
+        self.stack_slot(&slot, REGION_BYTES, "");
+        let marker = match self.vendor {
+            Vendor::Nvidia => format!("p0(ptr {slot})"),
+            Vendor::Amd => format!("p5(ptr addrspace(5) {slot}5)"),
+        };
+        let copy = |to: &str, from: &str| {
+            format!(
+                "call void @llvm.memcpy.p0.p0.i32(ptr align 16 {to}, ptr align 16 {from}, i32 {REGION_BYTES}, i1 false)\n"
+            )
+        };
+        let source = self.leaf(&Type::Pointer);
+        self.effect(Expression::template(
+            Type::Void,
+            format!("call void @llvm.lifetime.start.{marker}\n{}", copy(&slot, "$0")),
+            [source],
+        ));
+        self.open_slots.push(slot.clone());
+        self.store();
+        self.statements(context);
+        self.open_slots.pop();
+        let kept = if self.one_in(2) { copy("$0", &slot) } else { String::new() };
+        let target = self.leaf(&Type::Pointer);
+        self.effect(Expression::template(Type::Void, format!("{kept}call void @llvm.lifetime.end.{marker}"), [target]));
+    }
+
+    /// Reads or writes at a cursor, and moves it on. A region has room for 16 rounds.
+    fn advance(&mut self, cursor: usize) {
+        let ty = self.numeric_where(|ty| [8, 16, 32, 64].contains(&ty.in_whole_bytes().bits())).unwrap_or(I32);
+        let size = ty.in_whole_bytes().bits() / 8;
+        let operands = vec![self.variable(cursor), Expression::literal(I32, "0")];
+        let address = Address {
+            lines: "%.at = getelementptr i8, ptr $0, i32 0\n".to_owned(),
+            pointer_type: "ptr",
+            alignment: size,
+            operands,
+        };
+        if self.one_in(2) {
+            let value = self.expression(ty, 1);
+            self.store_to(address, ty, value);
+        } else {
+            let value = self.load_from(address, ty);
+            self.keep(value);
+        }
+        let text = format!("$r = getelementptr inbounds i8, ptr $0, i32 {size}");
+        self.assign(cursor, Expression::template(Type::Cursor, text, [self.variable(cursor)]));
     }
 
     /// A condition that goes both ways more often than a random comparison does.
@@ -154,6 +206,10 @@ impl Generator {
             format!("$r = icmp {relation} {ty} $0, $1"),
             [self.variable(counter), self.variable(limit)],
         );
+        let cursor = self.one_in(3).then(|| {
+            let start = self.leaf(&Type::Pointer);
+            self.counter(Expression::template(Type::Cursor, "$r = bitcast ptr $0 to ptr", [start]))
+        });
         let [header, body, latch, exit] = [(); 4].map(|()| self.new_block());
         let tests_first = self.one_in(2);
         self.end(Terminator::Jump(header), header);
@@ -166,6 +222,7 @@ impl Generator {
         let innermost_loop = (!is_uniform).then_some([latch, exit]);
         self.statements(Context { repeats: context.repeats * most as u32, is_uniform, innermost_loop, ..context });
         self.end(Terminator::Jump(latch), latch);
+        cursor.into_iter().for_each(|cursor| self.advance(cursor));
         let text = format!("$r = add {}{ty} $0, {step}", self.pick(&["", "nsw "]));
         self.assign(counter, Expression::template(ty, text, [self.variable(counter)]));
         self.end(

@@ -8,7 +8,7 @@ use crate::types::Numeric;
 impl Generator {
     pub(super) fn float(&mut self, ty: Numeric, depth: u32) -> Expression {
         let suffix = ty.suffix();
-        let made = match self.weighted(&[12, 3, 4, 3, 2, 4, 4, 1, 1, 1, 1, 1]) {
+        let made = match self.weighted(&[12, 3, 4, 3, 2, 4, 4, 1, 1, 1, 1, 1, 2]) {
             1 => Some(intrinsic("fma", ty, self.expressions::<3>(ty, depth))),
             2 => {
                 let name = self.pick(&[
@@ -72,12 +72,35 @@ impl Generator {
                 );
                 Some(Expression::template(ty, text, self.expressions::<2>(ty, depth)))
             }
+            12 => Some(self.contractible(ty, depth)),
             _ => None,
         };
         made.unwrap_or_else(|| {
             let name = self.pick(&["fadd", "fadd", "fsub", "fmul", "fmul", "fdiv"]);
             Expression::template(ty, format!("$r = {name} {ty} $0, $1"), self.expressions::<2>(ty, depth))
         })
+    }
+
+    /// A multiply-add whose product is exact, so that fusing it or not gives the same.
+    fn contractible(&mut self, ty: Numeric, depth: u32) -> Expression {
+        let small = ty.with_width(8);
+        let factor = |index| {
+            format!(
+                "%.i{index} = ashr {small} ${index}, {}\n%.f{index} = sitofp {small} %.i{index} to {ty}\n",
+                small.splat(4)
+            )
+        };
+        let product = format!("%.product = fmul contract {ty} %.f0, %.f1\n%.minus = fneg contract {ty} %.product\n");
+        let last = match self.rng.u32(..4) {
+            0 => format!("$r = call {ty} @llvm.fmuladd.{}({ty} %.f0, {ty} %.f1, {ty} $2)", ty.suffix()),
+            _ => format!(
+                "{product}$r = {} contract {ty} {}",
+                self.pick(&["fadd", "fsub"]),
+                self.pick(&["%.product, $2", "$2, %.product", "%.minus, $2"])
+            ),
+        };
+        let operands = [self.leaf(&small.into()), self.leaf(&small.into()), self.expression(ty, depth)];
+        Expression::template(ty, factor(0) + &factor(1) + &last, operands)
     }
 
     pub(super) fn float_condition(&mut self, ty: Numeric, depth: u32) -> Expression {

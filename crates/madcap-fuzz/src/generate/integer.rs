@@ -4,8 +4,8 @@ use num_bigint::BigInt;
 
 use super::Generator;
 use super::values::{cast, intrinsic};
-use crate::program::Expression;
-use crate::types::Numeric;
+use crate::program::{Expression, Vendor};
+use crate::types::{I32, Numeric};
 
 const CONDITIONS: &[&str] = &["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
 
@@ -31,7 +31,21 @@ impl Generator {
             7 if ty.width() >= 4 => Some(self.flagged(ty, depth)),
             8 => self.float_to_integer(ty, depth),
             9 => Some(self.with_overflow(ty, 0, depth)),
-            10 if ty.width() >= 4 => self.idiom(ty, depth),
+            10 if ty == I32 && self.vendor == Vendor::Nvidia && self.one_in(8) => {
+                let (name, last) = self.pick(&[
+                    ("prmt", ", i32 $2"),
+                    ("mulhi.i", ""),
+                    ("mulhi.ui", ""),
+                    ("mul24.i", ""),
+                    ("mul24.ui", ""),
+                ]);
+                Some(Expression::template(
+                    ty,
+                    format!("$r = call i32 @llvm.nvvm.{name}(i32 $0, i32 $1{last})"),
+                    self.expressions::<3>(ty, depth),
+                ))
+            }
+            10 if ty.width() >= 4 => Some(self.idiom(ty, depth)),
             _ => None,
         };
         made.unwrap_or_else(|| {
@@ -153,7 +167,16 @@ impl Generator {
         let (width, is_signed) = (ty.width(), self.one_in(2));
         let (flag, split) =
             (if is_signed { "nsw" } else { "nuw" }, if self.one_in(2) { width / 2 } else { self.rng.u32(1..width) });
-        let (left, right, last) = match self.rng.u32(..8) {
+        let (left, right, last) = match self.rng.u32(..9) {
+            8 => (
+                split,
+                split,
+                format!(
+                    "%.odd = or {ty} %.b, {}\n$r = {} {ty} %.a, %.odd",
+                    ty.splat(1),
+                    self.pick(&["udiv", "urem", "sdiv", "srem"])
+                ),
+            ),
             0 | 1 => (width - 1, width - 1, format!("$r = add {flag} {ty} %.a, %.b")),
             2 => (width - 1, width - 1, format!("$r = sub nsw {ty} %.a, %.b")),
             3 => (split, width - split, format!("$r = mul {flag} {ty} %.a, %.b")),
@@ -187,7 +210,7 @@ impl Generator {
     }
 
     /// The shapes that back ends look for, and their near misses.
-    fn idiom(&mut self, ty: Numeric, depth: u32) -> Option<Expression> {
+    fn idiom(&mut self, ty: Numeric, depth: u32) -> Expression {
         let (width, condition) = (ty.width(), ty.with_width(1));
         let (amount, is_signed) = (self.rng.u32(1..width), self.one_in(2));
         let text = match self.rng.u32(..7) {
@@ -237,7 +260,7 @@ impl Generator {
                     chosen[1],
                 )
             }
-            6 => {
+            _ => {
                 let mask = ty.interesting_bits(&mut self.rng);
                 let (kept, other) = (ty.splat(mask.clone()), ty.splat(!mask));
                 format!(
@@ -245,8 +268,7 @@ impl Generator {
                     ty.splat(amount)
                 )
             }
-            _ => return None,
         };
-        Some(Expression::template(ty, text, self.expressions::<3>(ty, depth)))
+        Expression::template(ty, text, self.expressions::<3>(ty, depth))
     }
 }

@@ -1,29 +1,29 @@
-//! Loads, stores, atomics and what threads do together.
+//! Loads, stores and copies.
 
+use super::Generator;
 use super::values::{cast, without_payload};
-use super::{Generator, MOST_BITS};
 use crate::program::{Expression, INPUT_BYTES, OUTPUT_BYTES, REGION_BYTES, Vendor};
-use crate::types::{I1, I32, Numeric, Type};
+use crate::types::{I32, Numeric, Type};
 
 /// Lines that leave an address in `%.at`. `$0` is a pointer and `$1` an `i32`, which they may use.
-struct Address {
-    lines: String,
-    pointer_type: &'static str,
-    alignment: u32,
-    operands: Vec<Expression>,
+pub(super) struct Address {
+    pub lines: String,
+    pub pointer_type: &'static str,
+    pub alignment: u32,
+    pub operands: Vec<Expression>,
 }
 
 /// A pointer's type, its value and the size of what it points at.
-type Base = (&'static str, &'static str, u32);
+type Base<'a> = (&'static str, &'a str, u32);
 
-const ANY_REGION: Base = ("ptr", "$0", REGION_BYTES);
-const SHARED_REGION: Base = ("ptr addrspace(3)", "%shared3", REGION_BYTES);
+pub(super) const ANY_REGION: Base = ("ptr", "$0", REGION_BYTES);
+pub(super) const SHARED_REGION: Base = ("ptr addrspace(3)", "%shared3", REGION_BYTES);
 const INPUT: Base = ("ptr addrspace(1)", "%input", INPUT_BYTES);
 const TABLE: Base = ("ptr addrspace(4)", "@table", REGION_BYTES);
 
 impl Generator {
     /// A place for `size` bytes, at a constant offset or at an index.
-    fn address(
+    pub(super) fn address(
         &mut self,
         (pointer_type, base, room): Base,
         size: u32,
@@ -40,13 +40,24 @@ impl Generator {
         let step = |to: &str, from: &str, index: &str| {
             format!("{to} = getelementptr {flag}{element}, {pointer_type} {from}, {index}\n")
         };
-        let lines = match self.rng.u32(..4) {
+        let lines = match self.rng.u32(..6) {
             _ if index.is_none() => step("%.at", base, &format!("i32 {first}")),
             0 => masked + &step("%.row", base, "i32 %.index") + &step("%.at", "%.row", &format!("i64 {first}")),
             1 => {
                 let (flag, extend) = (self.pick(&["", "nsw ", "nuw "]), self.pick(&["sext", "zext", "zext nneg"]));
                 format!("{masked}%.sum = add {flag}i32 %.index, {first}\n%.wide = {extend} i32 %.sum to i64\n")
                     + &step("%.at", base, "i64 %.wide")
+            }
+            4 => {
+                let flag = self.pick(&["", "nsw ", "nuw "]);
+                format!("{masked}%.sum = sub {flag}i32 {}, %.index\n", first + reach - 1)
+                    + &step("%.at", base, "i32 %.sum")
+            }
+            5 if reach > 1 => {
+                let (low, flag) = (self.rng.u32(..reach), self.pick(&["or", "xor", "or disjoint"]));
+                let mask = if flag == "or disjoint" || self.one_in(2) { (reach - 1) & !low } else { reach - 1 };
+                format!("%.index = and i32 $1, {mask}\n%.sum = {flag} i32 %.index, {low}\n")
+                    + &step("%.at", base, "i32 %.sum")
             }
             // The index alone is negative, or wraps, and only the sum is in range.
             2 => {
@@ -75,12 +86,17 @@ impl Generator {
     }
 
     fn any_address(&mut self, bases: &[Base], size: u32, depth: u32) -> Address {
-        let base = if self.index == 0 { self.pick(bases) } else { ANY_REGION };
+        let slot = self.rng.choice(&self.open_slots).cloned().filter(|_| !self.one_in(4));
+        let base = match &slot {
+            Some(slot) => ("ptr", slot.as_str(), REGION_BYTES),
+            None if self.index == 0 => self.pick(bases),
+            None => ANY_REGION,
+        };
         let (alignment, index) = (self.alignment_for(size), self.one_in(2).then(|| self.expression(I32, depth.min(1))));
         self.address(base, size, alignment, index)
     }
 
-    fn load_from(&mut self, address: Address, ty: Numeric) -> Expression {
+    pub(super) fn load_from(&mut self, address: Address, ty: Numeric) -> Expression {
         let (Address { lines, pointer_type, alignment, operands }, stored) = (address, ty.in_whole_bytes());
         let volatile = if self.one_in(24) { "volatile " } else { "" };
         let loaded = Expression::template(
@@ -92,8 +108,15 @@ impl Generator {
     }
 
     pub(super) fn load(&mut self, ty: Numeric, depth: u32) -> Expression {
+        if self.one_in(24) {
+            let lines = "%.index = and i32 $1, 1\n%.entry = getelementptr ptr, ptr addrspace(1) @rows, i32 %.index\n%.at = load ptr, ptr addrspace(1) %.entry\n";
+            let operands = vec![Expression::literal(I32, "0"), self.leaf(&I32.into())];
+            return self
+                .load_from(Address { lines: lines.to_owned(), pointer_type: "ptr", alignment: 16, operands }, ty);
+        }
+        let packet = (if self.vendor == Vendor::Amd { "ptr addrspace(4)" } else { "ptr" }, "%packet", REGION_BYTES);
         let address = self.any_address(
-            &[ANY_REGION, ANY_REGION, ANY_REGION, SHARED_REGION, INPUT, TABLE],
+            &[ANY_REGION, ANY_REGION, ANY_REGION, SHARED_REGION, INPUT, TABLE, packet],
             ty.in_whole_bytes().bits() / 8,
             depth,
         );
@@ -109,7 +132,7 @@ impl Generator {
     }
 
     /// Stores a value in a form whose every bit is specified.
-    fn store_to(&mut self, address: Address, ty: Numeric, value: Expression) {
+    pub(super) fn store_to(&mut self, address: Address, ty: Numeric, value: Expression) {
         let (Address { mut lines, pointer_type, alignment, mut operands }, stored) = (address, ty.in_whole_bytes());
         operands.push(if stored == ty { value } else { cast(self.pick(&["zext", "sext"]), value, stored) });
         if !ty.is_int() {
@@ -156,9 +179,21 @@ impl Generator {
     /// Stores any value as it is, padding and all, and loads it back.
     pub(super) fn through_memory(&mut self, ty: &Type, depth: u32) -> Expression {
         let (volatile, alignment) = (self.pick(&["", "volatile "]), self.pick(&[1, 2, 4, 16]));
-        let text = format!(
-            "store {volatile}{ty} $0, ptr %spare, align {alignment}\n$r = load {volatile}{ty}, ptr %spare, align {alignment}"
-        );
+        let round_trip = |at| {
+            format!(
+                "store {volatile}{ty} $0, ptr {at}, align {alignment}\n$r = load {volatile}{ty}, ptr {at}, align {alignment}\n"
+            )
+        };
+        if self.vendor == Vendor::Nvidia && self.one_in(8) {
+            let grow = "%.top = call ptr @llvm.stacksave.p0()\n%.more = and i32 $1, 63\n%.size = add i32 %.more, 512\n%.fresh = alloca i8, i32 %.size, align 16\n";
+            let text = format!("{grow}{}call void @llvm.stackrestore.p0(ptr %.top)", round_trip("%.fresh"));
+            return Expression::template(
+                ty.clone(),
+                text,
+                [self.expression(ty.clone(), depth), self.leaf(&I32.into())],
+            );
+        }
+        let text = round_trip("%spare");
         Expression::template(ty.clone(), text, [self.expression(ty.clone(), depth)])
     }
 
@@ -193,63 +228,6 @@ impl Generator {
         self.effect(Expression::template(Type::Void, text, operands));
     }
 
-    /// Only in the kernel, where it is known which pointers are not to the stack.
-    pub(super) fn atomic(&mut self) {
-        let ty = Numeric::int(self.pick(&[8, 16, 32, 32, 32, 64]));
-        let scope = self
-            .pick(&["", if self.vendor == Vendor::Amd { "syncscope(\"agent\") " } else { "syncscope(\"device\") " }]);
-        let (size, ordering) =
-            (ty.bits() / 8, self.pick(&["monotonic", "monotonic", "acquire", "release", "acq_rel", "seq_cst"]));
-        if self.one_in(4) {
-            // Each total has one operation of one width, so that the order of the threads does not matter.
-            let (index, name) = self.pick(&[(0, "add"), (1, "xor"), (2, "umax"), (3, "min"), (4, "or")]);
-            let offset = 32 * index + 2 * size;
-            let text = format!(
-                "%.at = getelementptr i8, ptr addrspace(1) %totals, i32 {offset}\n%.old = atomicrmw {name} ptr addrspace(1) %.at, {ty} $0 {scope}{ordering}"
-            );
-            let operand = self.expression(ty, 1);
-            return self.effect(Expression::template(Type::Void, text, [operand]));
-        }
-        let base = self.pick(&[SHARED_REGION, ("ptr", "%region", REGION_BYTES), ("ptr", "%shared", REGION_BYTES)]);
-        let index = self.one_in(2).then(|| self.leaf(&I32.into()));
-        let Address { lines, pointer_type, mut operands, .. } = self.address(base, size, size, index);
-        let at = format!("{pointer_type} %.at");
-        let text = match self.rng.u32(..8) {
-            0 => format!(
-                "%.now = load atomic {ty}, {at} {scope}{}, align {size}\n%.same = icmp slt {ty} $3, 0\n%.expected = select i1 %.same, {ty} %.now, {ty} $3\n\
-                 %.pair = cmpxchg {at}, {ty} %.expected, {ty} $2 {scope}{ordering} monotonic\n%.old = extractvalue {{ {ty}, i1 }} %.pair, 0\n\
-                 %.swapped = extractvalue {{ {ty}, i1 }} %.pair, 1\n%.bit = zext i1 %.swapped to {ty}\n$r = add {ty} %.old, %.bit",
-                self.pick(&["monotonic", "acquire", "seq_cst"]),
-            ),
-            1 => format!(
-                "$r = load {ty}, {at}\nstore atomic {ty} $2, {at} {scope}{}, align {size}",
-                self.pick(&["monotonic", "release", "seq_cst"])
-            ),
-            _ => {
-                let names = [
-                    "xchg",
-                    "add",
-                    "sub",
-                    "and",
-                    "nand",
-                    "or",
-                    "xor",
-                    "max",
-                    "min",
-                    "umax",
-                    "umin",
-                    "uinc_wrap",
-                    "udec_wrap",
-                    "usub_cond",
-                    "usub_sat",
-                ];
-                format!("$r = atomicrmw {} {at}, {ty} $2 {scope}{ordering}", self.pick(&names))
-            }
-        };
-        operands.extend(self.expressions::<2>(ty, 1));
-        self.keep(Expression::template(ty, lines + &text, operands));
-    }
-
     /// Assigns a value to a variable of its type, or else stores it.
     pub(super) fn keep(&mut self, value: Expression) {
         match ((0..self.counters).rev().find(|&variable| self.function.variables[variable].0 == value.ty), &value.ty) {
@@ -262,49 +240,10 @@ impl Generator {
         }
     }
 
-    /// Only where every thread of the block comes.
-    pub(super) fn meeting(&mut self) {
-        let (across, is_nvidia) = (self.rng.u32(..self.threads.min(32)), self.vendor == Vendor::Nvidia);
-        let (ty, operand, text) = match self.rng.u32(..4) {
-            0 if is_nvidia => {
-                (I32, I32, format!("$r = call i32 @llvm.nvvm.shfl.sync.bfly.i32(i32 -1, i32 $0, i32 {across}, i32 31)"))
-            }
-            0 => (
-                I32,
-                I32,
-                format!(
-                    "%.lane = xor i32 %thread, {across}\n%.byte = shl i32 %.lane, 2\n$r = call i32 @llvm.amdgcn.ds.bpermute(i32 %.byte, i32 $0)"
-                ),
-            ),
-            1 if is_nvidia => (I32, I1, "$r = call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 $0)".to_owned()),
-            _ => {
-                let (ty, other) = (self.numeric_where(|_| true).unwrap_or(I32), self.rng.u32(..self.threads));
-                let barrier = match self.vendor {
-                    Vendor::Nvidia => "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",
-                    Vendor::Amd => {
-                        "fence syncscope(\"workgroup\") release\ncall void @llvm.amdgcn.s.barrier()\nfence syncscope(\"workgroup\") acquire"
-                    }
-                };
-                let slot = |name: &str, thread: &str| {
-                    format!("{name} = getelementptr [{} x i8], ptr addrspace(3) @exchange, i32 {thread}", MOST_BITS / 8)
-                };
-                let text = format!(
-                    "{}\nstore {ty} $0, ptr addrspace(3) %.own, align 16\n{barrier}\n%.other = xor i32 %thread, {other}\n{}\n\
-                     $r = load {ty}, ptr addrspace(3) %.theirs, align 16\n{barrier}",
-                    slot("%.own", "%thread"),
-                    slot("%.theirs", "%.other"),
-                );
-                (ty, ty, text)
-            }
-        };
-        let operand = self.expression(operand, 1);
-        self.keep(Expression::template(ty, text, [operand]));
-    }
-
     /// Writes every variable and both private regions to the thread's output, as far as there is room.
     pub(super) fn write_results(&mut self) {
         let mut values = Vec::new();
-        for whole in (0..self.function.variables.len()).map(|variable| self.variable(variable)) {
+        for whole in (0..self.counters).map(|variable| self.variable(variable)) {
             match &whole.ty {
                 Type::Numeric(ty) => values.push((*ty, whole)),
                 Type::Struct(fields) => values.extend(fields.iter().enumerate().map(|(index, &ty)| {

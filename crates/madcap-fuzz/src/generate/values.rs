@@ -1,7 +1,7 @@
 //! Expressions of any type: leaves, selects, calls, and the ways to take values apart and put them together.
 
 use super::{Generator, MOST_BITS};
-use crate::program::Expression;
+use crate::program::{Expression, Vendor};
 use crate::types::{I1, I32, Lane, Numeric, Type};
 
 /// A call of an intrinsic that is overloaded on one type, with operands of that type.
@@ -28,7 +28,7 @@ impl Generator {
             return self.leaf(&ty);
         }
         let depth = depth - 1;
-        let made = match (self.weighted(&[40, 4, 3, 3, 1, 1, 1]), &ty) {
+        let made = match (self.weighted(&[40, 4, 3, 3, 1, 1, 1, 1, 1]), &ty) {
             (1, _) => Some(self.select(&ty, depth)),
             (2, Type::Numeric(numeric)) => self.rearranged(*numeric, depth),
             (3, Type::Numeric(numeric)) => Some(self.load(*numeric, depth)),
@@ -39,6 +39,8 @@ impl Generator {
                 format!("$r = freeze {ty} $0"),
                 [self.expression(ty.clone(), depth)],
             )),
+            (7, _) => Some(self.past_undefined(&ty, depth)),
+            (8, _) => self.about_pointers(&ty, depth),
             _ => None,
         };
         made.unwrap_or_else(|| match &ty {
@@ -91,9 +93,14 @@ impl Generator {
             Type::Numeric(I32) if self.one_in(4) => {
                 Expression::literal(I32, if self.index == 0 && self.one_in(2) { "%uniform" } else { "%id" })
             }
+            Type::Numeric(numeric @ Numeric { lane: Lane::Int(8 | 64), lanes: 1 })
+                if self.index == 0 && self.one_in(6) =>
+            {
+                Expression::literal(*numeric, if numeric.width() == 8 { "%small" } else { "%large" })
+            }
             Type::Numeric(numeric) => self.load_input(*numeric),
             Type::Struct(fields) => {
-                fields.iter().enumerate().fold(Expression::literal(ty.clone(), ty.zero()), |whole, (index, &field)| {
+                fields.iter().enumerate().fold(Expression::literal(ty.clone(), "poison"), |whole, (index, &field)| {
                     Expression::template(
                         ty.clone(),
                         format!("$r = insertvalue {ty} $0, {field} $1, {index}"),
@@ -102,10 +109,74 @@ impl Generator {
                 })
             }
             _ => {
-                let regions = &["%region", "%local", "%shared"][..if self.index == 0 { 3 } else { 2 }];
+                let regions = match (self.index, self.vendor) {
+                    (0, Vendor::Nvidia) if self.one_in(8) => &["%packet"][..],
+                    (0, _) => &["%region", "%local", "%shared"],
+                    _ => &["%region", "%local"],
+                };
                 Expression::literal(Type::Pointer, self.pick(regions))
             }
         }
+    }
+
+    /// A value that meets undefined ones on its way, and keeps nothing of them.
+    fn past_undefined(&mut self, ty: &Type, depth: u32) -> Expression {
+        let undefined = self.pick(&["undef", "poison"]);
+        let text = match *ty {
+            Type::Numeric(numeric) if numeric.lanes > 1 && self.one_in(2) => {
+                let (lanes, wide) = (numeric.lanes, Numeric { lanes: numeric.lanes + 1, ..numeric });
+                let mask = |first: u32| {
+                    (first..first + lanes).map(|lane| format!("i32 {lane}")).collect::<Vec<_>>().join(", ")
+                };
+                format!(
+                    "%.wide = shufflevector {ty} $0, {ty} {undefined}, {} <i32 poison, {}>\n\
+                     $r = shufflevector {wide} %.wide, {wide} {undefined}, {} <{}>",
+                    wide.with_width(32),
+                    mask(0),
+                    numeric.with_width(32),
+                    mask(1)
+                )
+            }
+            Type::Numeric(numeric) if numeric.lanes == 1 && self.one_in(2) => {
+                let (vector, lane) = (Numeric { lanes: self.pick(&[2, 4]), ..numeric }, self.rng.u32(..2));
+                format!(
+                    "%.some = insertelement {vector} {undefined}, {ty} $0, i32 {lane}\n\
+                     %.all = shufflevector {vector} %.some, {vector} {undefined}, <2 x i32> <i32 {lane}, i32 poison>\n\
+                     $r = extractelement <2 x {ty}> %.all, i32 0"
+                )
+            }
+            _ => format!("%.maybe = select i1 $2, {ty} $0, {ty} {undefined}\n$r = select i1 $2, {ty} %.maybe, {ty} $1"),
+        };
+        let operands = [self.expression(ty.clone(), depth), self.leaf(ty), self.leaf(&I1.into())];
+        Expression::template(ty.clone(), text, operands)
+    }
+
+    /// What can be done with pointers without an address showing in the result.
+    fn about_pointers(&mut self, ty: &Type, depth: u32) -> Option<Expression> {
+        let inside = "%.offset = and i32 $2, 63\n%.inside = getelementptr inbounds i8, ptr $0, i32 %.offset\n";
+        let text = match ty {
+            Type::Pointer if self.one_in(2) => {
+                "%.bits = ptrtoint ptr $0 to i64\n$r = inttoptr i64 %.bits to ptr".to_owned()
+            }
+            Type::Pointer => {
+                format!("{inside}%.back = sub i32 0, %.offset\n$r = getelementptr i8, ptr %.inside, i32 %.back")
+            }
+            Type::Numeric(I1) if self.one_in(2) => {
+                format!("$r = icmp {} ptr $0, {}", self.pick(&["eq", "ne"]), self.pick(&["$1", "$1", "null"]))
+            }
+            Type::Numeric(I1) => format!(
+                "{inside}%.middle = getelementptr i8, ptr $0, i32 20\n$r = icmp {} ptr %.inside, %.middle",
+                self.pick(&["ult", "uge", "eq"])
+            ),
+            Type::Numeric(Numeric { lane: Lane::Int(_), lanes: 1 }) => {
+                format!(
+                    "{inside}%.a = ptrtoint ptr %.inside to {ty}\n%.b = ptrtoint ptr $0 to {ty}\n$r = sub {ty} %.a, %.b"
+                )
+            }
+            _ => return None,
+        };
+        let operands = [self.expression(Type::Pointer, depth), self.leaf(&Type::Pointer), self.leaf(&I32.into())];
+        Some(Expression::template(ty.clone(), text, operands))
     }
 
     fn select(&mut self, ty: &Type, depth: u32) -> Expression {
