@@ -58,7 +58,7 @@ pub fn run(source: Source<'_>, run: &mut Run) -> Result<(), Diagnostic> {
     let buffers = run.upload(&mut global)?;
     let dispatch = Dispatch::new(&kernel, run, &buffers, &mut global)?;
     object.load(&mut global)?;
-    let program = Program::new(&object, &kernel);
+    let program = Program::new(&object, &kernel, launch.checks(Check::Hazards));
     let mut machine = Machine {
         target: kernel.target,
         descriptor: kernel.descriptor,

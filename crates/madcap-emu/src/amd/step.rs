@@ -10,7 +10,7 @@ use super::code_object::{CodeObject, Kernel};
 use super::control::Control;
 use super::cross_lane::CrossLane;
 use super::descriptor::Allocation;
-use super::hazards::Traits;
+use super::hazards::{self, Rules, Traits};
 use super::matrix::Multiply;
 use super::memory::{ScalarAccess, VectorAccess};
 use super::registers::{self, EXEC, FIRST_AGPR, FIRST_VGPR, FLAT_SCRATCH, M0, Uniform, VCC};
@@ -64,6 +64,11 @@ impl Use {
         usize::from(self.first) >= FIRST_VGPR
     }
 
+    /// The first register of which both touch the same half.
+    pub fn shared_half(self, other: Self) -> Option<usize> {
+        self.overlap(other).filter(|_| self.halves & other.halves != 0)
+    }
+
     /// The first register that both touch.
     #[inline]
     pub fn overlap(self, other: Self) -> Option<usize> {
@@ -89,6 +94,8 @@ pub struct Program<'a> {
     object: &'a CodeObject<'a>,
     target: Target,
     allocation: Allocation,
+    pub rules: Rules,
+    checks_hazards: bool,
     start: u64,
     /// For each dword of the segment that holds the kernel.
     steps: Vec<OnceCell<Box<Step>>>,
@@ -97,12 +104,21 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(object: &'a CodeObject<'a>, kernel: &Kernel<'_>) -> Self {
+    pub fn new(object: &'a CodeObject<'a>, kernel: &Kernel<'_>, checks_hazards: bool) -> Self {
         let code = object.segments.iter().rfind(|segment| segment.is_code && segment.address <= kernel.entry);
         let (start, dwords) = code.map_or((0, 0), |segment| (segment.address, segment.bytes.len() / 4));
         let steps = std::iter::repeat_with(OnceCell::new).take(dwords).collect();
         let allocation = kernel.descriptor.allocation(&kernel.target);
-        Self { object, target: kernel.target, allocation, start, steps, sgprs_seen: Cell::default() }
+        Self {
+            object,
+            target: kernel.target,
+            allocation,
+            rules: Rules::new(&kernel.target),
+            checks_hazards,
+            start,
+            steps,
+            sgprs_seen: Cell::default(),
+        }
     }
 
     #[inline]
@@ -155,7 +171,10 @@ impl<'a> Program<'a> {
         let uses = uses(&inst, &self.target);
         uses.iter().try_for_each(|used| self.check_allocation(used.registers().end - 1))?;
         let action = action(&inst, &self.target).ok_or_else(|| Fault::not_emulated(inst.row.name()))?;
-        Ok(Step { action, size, traits: Traits::of(&inst, &uses, &self.target), uses, inst })
+        if self.checks_hazards {
+            hazards::check_alone(&inst, &self.target, self.allocation)?;
+        }
+        Ok(Step { action, size, traits: Traits::of(&inst, &uses, &self.target, &self.rules), uses, inst })
     }
 
     fn check_allocation(&self, register: usize) -> Result<(), Fault> {
@@ -265,6 +284,9 @@ fn add_uses(inst: &Inst, target: &Target, uses: &mut SmallVec<[Use; 5]>) {
     let is_clamped = row.format == Format::Ds && target.generation < Generation::Gfx9;
     if name.contains("_movrel") || name.starts_with("ds_") && name.contains("addtid") || loads_to_lds || is_clamped {
         implicit(M0, false);
+    }
+    if name.contains("_saveexec") || name.contains("_wrexec") {
+        implicit(EXEC, false);
     }
     if name.starts_with("v_cmpx") || name.contains("_saveexec") || name.contains("_wrexec") {
         implicit(EXEC, true);

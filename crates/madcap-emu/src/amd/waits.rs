@@ -28,6 +28,10 @@ const QUEUES: [Queue; 4] = [Queue::Vector, Queue::Lds, Queue::Scalar, Queue::Sto
 pub struct Wait([u32; 4]);
 
 impl Wait {
+    pub fn drains(self, queue: Queue) -> bool {
+        self.0[queue as usize] == 0
+    }
+
     pub fn decode(inst: &Inst, target: &Target) -> Option<Self> {
         const ANY: u32 = u32::MAX;
         let count = inst.immediate as u32 & 0xFFFF;
@@ -140,8 +144,8 @@ impl Waits {
             {
                 let lanes = earlier.lanes & if crosses_lanes || !used.is_vector() { u64::MAX } else { exec };
                 let is_harmless = if used.is_write { follows == Some(queue) } else { queue == Queue::StoreData };
-                let Some(register) = used.overlap(earlier.registers) else { continue };
-                if lanes != 0 && !is_harmless && used.halves & earlier.registers.halves != 0 {
+                let Some(register) = used.shared_half(earlier.registers) else { continue };
+                if lanes != 0 && !is_harmless {
                     let (name, verb) = (registers::name(register), if used.is_write { "written" } else { "read" });
                     let (counter, earlier) = (self.counter_name(queue), program.describe(earlier.pc));
                     let message = format!("{name} is {verb} before {earlier} has been waited for with {counter}");

@@ -161,6 +161,9 @@ impl Addressing {
                 route.lanes[Region::Scratch as usize] = exec;
                 let base = defined(base, registers, checks)?.wrapping_add_signed(offset);
                 varying.add_to(base, &mut route.addresses, exec, registers, checks)?;
+                if checks.hazards && generation < Generation::Gfx12 {
+                    check_scratch_sum(route, exec, base, offset, varying, generation)?;
+                }
                 check_flat_scratch(exec, wave, machine)
             }
             Self::Lds { varying } => {
@@ -222,6 +225,30 @@ fn check_lds_limit(route: &Route, exec: u64, piece: Piece, m0: u64, generation: 
             _ => return Ok(()),
         };
         Err(Trap { fault: Fault::new(message), lane })
+    })
+}
+
+/// Before gfx12 the registers of a scratch address are unsigned, and gfx11 drops a carry out of their low two bits.
+fn check_scratch_sum(
+    route: &Route,
+    exec: u64,
+    uniform: u64,
+    offset: i64,
+    varying: Varying,
+    generation: Generation,
+) -> Result<(), Trap> {
+    let scalar = uniform.wrapping_sub(offset as u64);
+    let has_both = scalar != 0 && !matches!(varying, Varying::None);
+    lanes_of(exec).try_for_each(|lane| {
+        let vector = route.addresses[lane].wrapping_sub(uniform);
+        let why = match () {
+            () if (scalar | vector) >> 31 != 0 => "before gfx12 a register of a scratch address must not be negative",
+            () if generation == Generation::Gfx11 && has_both && vector % 4 + uniform % 4 > 3 => {
+                "on gfx11 the two parts of a scratch address must not carry out of their low two bits"
+            }
+            () => return Ok(()),
+        };
+        Err(Trap { fault: Fault::new(format!("hazard: {why}")), lane })
     })
 }
 
