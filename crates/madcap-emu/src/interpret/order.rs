@@ -9,6 +9,10 @@ use std::collections::BinaryHeap;
 
 use madcap_ir::{Block, Dominators, Function};
 
+use crate::fault::Fault;
+
+const DEEPEST_LOOP: i32 = 256;
+
 pub struct Order {
     ranks: Vec<usize>,
     /// For the header of a loop, the rank of its last block.
@@ -16,7 +20,7 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn of(function: &Function) -> Self {
+    pub fn of(function: &Function) -> Result<Self, Fault> {
         let (blocks, count) = (Dominators::of(function).reverse_postorder().to_vec(), function.blocks.len());
         let mut numbers = vec![usize::MAX; count];
         blocks.iter().enumerate().for_each(|(number, block)| numbers[block.index()] = number);
@@ -35,6 +39,9 @@ impl Order {
             while let Some(block) = unvisited.pop() {
                 if number(block) >= number(header) && seen_for[block.index()].replace(header) != Some(header) {
                     depths[block.index()] += 1;
+                    if depths[block.index()] > DEEPEST_LOOP {
+                        return Err(Fault::new(format!("loops nest more than {DEEPEST_LOOP} deep")));
+                    }
                     unvisited.extend(function[block].preds.iter().filter(|_| block != header));
                 }
             }
@@ -60,7 +67,7 @@ impl Order {
         for &header in &blocks {
             loop_ends[header.index()] = latches(header).map(|latch| ranks[latch.index()]).max().unwrap_or(0);
         }
-        Self { ranks, loop_ends }
+        Ok(Self { ranks, loop_ends })
     }
 
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {

@@ -96,8 +96,13 @@ impl<'a> Plan<'a> {
         let flushes = [general, attribute("denormal-fp-math-f32").or(general)]
             .map(|mode| mode.is_some_and(|mode| mode.starts_with("preserve-sign")));
         let slots = vec![Slot::default(); function.value_count()];
-        let mut plan =
-            Self { function, slots, blank: Vec::new(), order: keeps_in_step.then(|| Order::of(function)), flushes };
+        let mut plan = Self {
+            function,
+            slots,
+            blank: Vec::new(),
+            order: keeps_in_step.then(|| Order::of(function)).transpose()?,
+            flushes,
+        };
         let (mut layouts, mut intrinsics) = (FxHashMap::<Type, Rc<[Field]>>::default(), FxHashMap::default());
         let used = function.placed().flat_map(|value| function.args(value).iter().copied().chain([value]));
         let mut is_placed = vec![false; function.value_count()];
