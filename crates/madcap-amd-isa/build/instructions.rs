@@ -46,7 +46,7 @@ impl Table {
         };
         // Spellings that stay accepted once a generation has used them.
         let mut lasting = BTreeSet::new();
-        for generation in 0..GENERATIONS.len() {
+        for (generation, &label) in GENERATIONS.iter().enumerate() {
             let Some(cell) = cell_in(generation) else { continue };
             let (format, opcode) = cell.split_once('.').unwrap_or((section, cell));
             let mut variant = Variant {
@@ -79,8 +79,10 @@ impl Table {
                     },
                 }
             }
-            if variant.name == head[0] {
-                lasting.insert(head[0]);
+
+            // gfx12 still answers to the names of earlier generations.
+            if label == "12" && format != "vopd" && (0..generation).any(|earlier| cell_in(earlier).is_some()) {
+                aliases.push(head[0]);
             }
             variant.operands = operands(&head[1..], format, source_modifiers);
             let name = variant.name.clone();
@@ -169,7 +171,8 @@ impl Table {
     /// Each format's rows, in the order of their opcodes.
     fn by_opcode(&self) -> (Vec<String>, Vec<String>) {
         let mut sorted: Vec<_> = self.variants.keys().enumerate().map(|(row, v)| (&v.format, v.opcode, row)).collect();
-        sorted.sort();
+        // Of two names for one encoding, the later is decoded.
+        sorted.sort_by_key(|&(format, opcode, row)| (format, opcode, std::cmp::Reverse(row)));
         let mut start = 0;
         let ranges = sorted.chunk_by(|a, b| a.0 == b.0).map(|rows| {
             start += rows.len();

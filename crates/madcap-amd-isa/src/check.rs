@@ -106,7 +106,8 @@ impl Inst {
         } else if operand.is(Operand::LDS_DIRECT) {
             let first = spec.slot == Slot::SRC0 && self.row.format.is_vector_alu() && wanted == 1;
             let general = class.takes(Class::SCALAR) && class.takes(Class::VGPR)
-                || matches!(self.op(), Op::V_READLANE_B32 | Op::V_READFIRSTLANE_B32);
+                || matches!(self.op(), Op::V_READLANE_B32 | Op::V_READFIRSTLANE_B32)
+                || self.op() == Op::V_WRITELANE_B32 && !target.generation.within(Generation::Gfx8, Generation::Gfx94);
             return ensure(
                 first && general && self.form != Form::Sdwa && !self.row.has(Flags::REVERSED),
                 "lds_direct cannot be used here",
@@ -114,11 +115,19 @@ impl Inst {
         } else if class == Class::VCC {
             return ensure(operand.is(Operand::VCC) && sized, "expected vcc, or vcc_lo in waves of 32");
         }
-        ensure(class.takes(Class::SCALAR) || class.takes(Class::INLINE) && operand.is_sizeless(), INVALID_OPERAND)?;
+        ensure(
+            class.takes(Class::SCALAR)
+                || class.takes(Class::INLINE) && operand.is_sizeless() && self.op() != Op::V_ACCVGPR_WRITE_B32,
+            INVALID_OPERAND,
+        )?;
         if spec.role == Role::Barrier {
             return ensure(operand.is(Operand::M0), "expected m0 or an inline constant");
         } else if operand.is(Operand::NULL) {
-            return ensure(wanted <= 2 || spec.slot == Slot::DST, INVALID_OPERAND);
+            return ensure(
+                (wanted <= 2 || spec.slot == Slot::DST)
+                    && !(self.row.format == Format::Global && self.row.operand(Slot::ADDR).is_some()),
+                INVALID_OPERAND,
+            );
         } else if operand.is_sizeless() {
             let wide_field = spec.slot.is_source()
                 && (class.takes(Class::INLINE) || self.row.format.is_vector_alu() || self.row.format == Format::Sop1);
@@ -127,6 +136,9 @@ impl Inst {
         let mask_or_m0 = operand.is(Operand::M0) || operand.code() & !1 == Operand::EXEC.code();
         let excluded = match (self.row.format, spec.slot) {
             (Format::Smem, Slot::DST | Slot::DATA) => mask_or_m0,
+            (Format::Global, Slot::BASE) => mask_or_m0 && self.row.operand(Slot::ADDR).is_some(),
+            (Format::Vop2 | Format::Vop3, Slot::DST) if self.op() == Op::V_READLANE_B32 => operand.is(Operand::M0),
+            (Format::Vop3, Slot::DST) => mask_or_m0 && !operand.is(Operand::M0),
             (Format::Scratch, Slot::BASE) => operand.code() == Operand::EXEC.code() + 1,
             _ => false,
         };
@@ -138,7 +150,9 @@ impl Inst {
     /// No modifier is set that the instruction lacks.
     fn check_modifiers(&self, target: &Target) -> Checked {
         let mut bare = Self { operands: self.operands, ..Self::from_row(target, self.row).in_form(self.form) };
-        bare.set(Modifier::HasOffset, self.get(Modifier::HasOffset));
+        for modifier in [Modifier::HasOffset, Modifier::ShowLit, Modifier::HideOpSel] {
+            bare.set(modifier, self.get(modifier));
+        }
         self.modifiers(target).for_each(|modifier| bare.set(modifier, self.get(modifier)));
         require(bare.modifiers == self.modifiers, "the instruction does not have this modifier")?;
         let selects = self.form.is_long() && (self.admits(target, Modifier::OpSel) || target.has(Feature::True16));
@@ -151,6 +165,7 @@ impl Inst {
     #[inline]
     pub fn check_rules(&self, target: &Target) -> Result<(), Fault> {
         match self.row.format {
+            Format::Vopd => self.unpair().map_or(Ok(()), |[x, y]| self.check_pair(&x, &y, target)),
             format if format.is_vector_alu() => self.check_vector_alu(target),
             Format::Sopk if target.generation >= Generation::Gfx11 && self.op().name().starts_with("s_waitcnt") => {
                 require_of(Slot::SRC0, self[Slot::SRC0].is(Operand::NULL), "src0 must be null")
@@ -270,8 +285,7 @@ impl Inst {
     pub(crate) fn check_dpp(&self, target: &Target) -> Checked {
         let control = DppControl::decode(target, self.get(Modifier::DppControl));
         let (control, _) = control.ok_or(Fault { message: "invalid DPP control", slot: None })?;
-        let wide =
-            target.has(Feature::DppNewBroadcast) && self.row.operands().iter().any(|spec| spec.ty.element.bits() == 64);
+        let wide = target.has(Feature::DppNewBroadcast) && self.row.operands().iter().any(|spec| spec.ty.dwords == 2);
         require(!wide || control.name == "row_newbcast", "DP ALU dpp only supports row_newbcast")
     }
 }

@@ -1,6 +1,6 @@
 //! Inline constants and literals: which bits an operand code stands for in each type.
 
-use crate::{Element, Feature, Inst, Operand, Role, Slot, Target, Type};
+use crate::{Element, Feature, Flags, Inst, Operand, Role, Row, Slot, Target, Type};
 
 const FIRST_FLOAT: u16 = 240;
 /// 0.5, -0.5, 1, -1, 2, -2, 4, -4 and 1/(2π).
@@ -49,6 +49,11 @@ impl Operand {
         })
     }
 
+    #[inline]
+    pub const fn is_inline_float(self) -> bool {
+        matches!(self.code(), FIRST_FLOAT..=248)
+    }
+
     /// The bits of an inline constant in an operand of type `ty`. Integers are sign-extended to 64 bits.
     #[inline]
     pub fn inline_bits(self, ty: Type) -> Option<u64> {
@@ -61,12 +66,28 @@ impl Operand {
     }
 }
 
+impl Row {
+    /// As [`Operand::inline`], for an operand of this instruction.
+    #[inline]
+    pub fn inline(&self, target: &Target, ty: Type, bits: u64) -> Option<Operand> {
+        if !self.has(Flags::SPLATS) {
+            return Operand::inline(target, ty, bits);
+        }
+        let half = Operand::inline(target, ty, bits & 0xffff)
+            .filter(|operand| operand.is_inline_float() && bits >> 16 == bits & 0xffff);
+        half.or_else(|| Operand::integer((bits as i32).into()))
+    }
+}
+
 impl Inst {
     /// The bits of the constant in a slot, before any modifier. A literal is the high half of an f64, and is otherwise
     /// zero-extended.
     pub fn constant(&self, slot: Slot) -> Option<u64> {
         let ty = self.row.operand(slot)?.ty;
         match self[slot] {
+            operand if operand.is_inline_float() && self.row.has(Flags::SPLATS) => {
+                operand.inline_bits(ty).map(|half| half << 16 | half)
+            }
             operand if !operand.is(Operand::LITERAL) => operand.inline_bits(ty),
             _ if ty.element == Element::F64 => Some(u64::from(self.literal) << 32),
             _ => Some(self.literal.into()),
@@ -77,7 +98,7 @@ impl Inst {
     /// literal is in use; [`Inst::check`] says whether the form takes a literal there.
     pub fn set_constant(&mut self, target: &Target, slot: Slot, bits: u64) -> Option<()> {
         let spec = self.row.operand(slot)?;
-        let inline = Operand::inline(target, spec.ty, bits).filter(|_| spec.role != Role::Constant);
+        let inline = self.row.inline(target, spec.ty, bits).filter(|_| spec.role != Role::Constant);
         if inline.is_none() {
             let literal = match spec.ty.element {
                 Element::F64 => (bits as u32 == 0).then_some((bits >> 32) as u32)?,

@@ -202,7 +202,7 @@ impl Fields {
         if inst.row.operand(Slot::IMMEDIATE).is_some() {
             return Some(());
         } else if generation >= Generation::Gfx10 {
-            if inst[Slot::SOFFSET].is(Operand::NULL) {
+            if inst[Slot::SOFFSET].is(Operand::NULL) && (offset != 0 || generation >= Generation::Gfx12) {
                 inst[Slot::SOFFSET] = Operand::OFF;
             }
         } else if raw.is_set(Modifier::HasOffset) {

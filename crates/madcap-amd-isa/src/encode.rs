@@ -99,6 +99,10 @@ impl Inst {
         let mut inst = *self;
         let mut opcode = u32::from(row.opcode);
         match row.format {
+            _ if row.has(Flags::IGNORES_SCC) => inst.set(Modifier::Scc, 0),
+            Format::Mubuf if row.has(Flags::ATOMIC) && target.generation == Generation::Gfx10 => {
+                inst.set(Modifier::Dlc, 0)
+            }
             Format::Smem => inst.place_scalar_offset(target),
             Format::Exp => inst.place_exports(),
             Format::Mimg => inst.set(Modifier::Nsa, self.address_dwords(target) as u32),
@@ -185,6 +189,9 @@ impl Inst {
             {
                 operand.0 |= 0x80;
             }
+        }
+        if row.has(Flags::ACCUMULATES) && row.format == Format::Vop2 {
+            self[Slot::SRC2] = Operand::OFF;
         }
         if row.format == Format::Vopc {
             if long && self[Slot::DST].is_off() {

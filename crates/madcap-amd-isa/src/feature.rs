@@ -88,6 +88,8 @@ features! {
     PackedWorkItemIds "packed-tid",
     /// A kernel must ask for exactly 96 SGPRs.
     SgprInitBug "sgpr-init-bug",
+    /// A branch over exactly 63 dwords goes wrong.
+    Offset3fBug "offset-3f-bug",
     LargeVgprFile "allocate1_5xvgprs",
     LargeLds "addressablelocalmemorysize163840",
     Gfx103 "gfx10-3-insts",

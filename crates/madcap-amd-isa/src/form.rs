@@ -87,12 +87,18 @@ impl Row {
                 Form::E64 => no_literal,
                 Form::Sdwa if target.has(Feature::SdwaScalar) => no_literal,
                 Form::E64Dpp | Form::E64Dpp8 if spec.slot == Slot::SRC2 => no_literal,
-                Form::E64Dpp | Form::E64Dpp8 if !first && target.has(Feature::DppScalarSource1) => no_literal,
+                Form::E64Dpp | Form::E64Dpp8
+                    if !first && target.has(Feature::DppScalarSource1) && self.format != Format::Vop3p =>
+                {
+                    no_literal
+                }
                 _ => Class::VGPR,
             };
             spec.modifiers = match form {
                 Form::E32 | Form::Dpp8 | Form::Dual => SourceModifiers::None,
-                Form::Sdwa if spec.modifiers == SourceModifiers::None => SourceModifiers::Sext,
+                Form::Sdwa if spec.modifiers == SourceModifiers::None && !self.has(Flags::SDWA_SOURCE_ONLY) => {
+                    SourceModifiers::Sext
+                }
                 _ => spec.modifiers,
             };
         }
@@ -140,6 +146,11 @@ impl Inst {
             _ if format.is_vector_alu() || format.is_scalar_alu() => spec.ty.dwords,
             _ if self.omits(spec) => 0,
             (Format::Smem, Slot::SOFFSET) => on(Slot::SOFFSET),
+            (Format::Mimg | Format::Vsample, Slot::DST)
+                if self[Slot::DST].is_off() && self.may_discard_texels(target) =>
+            {
+                0
+            }
             (Format::Exp, _) => on(spec.slot),
             (Format::Flat, Slot::ADDR) => 2,
             (Format::Global, Slot::ADDR) => 2 - on(Slot::BASE),

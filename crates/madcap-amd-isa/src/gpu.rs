@@ -96,10 +96,11 @@ const GFX950: Features = GFX94
 const GFX101: Features = GFX9
     .without(&[Wave64, DppWaveShifts, FlatScratchRegister])
     .with(&[Wave32, BothWaveSizes, Dpp8, Vop3Literal, WideConstantBus, NullRegister, ImageR128])
-    .with(&[FmaMix, FmacXnor, PkFmacF16, GetWaveId]);
+    .with(&[FmaMix, FmacXnor, PkFmacF16, GetWaveId, Offset3fBug]);
 const GFX1011: Features = GFX101.with(&[Dot, DotAccF16, DotAccI8]);
 const GFX103: Features = GFX1011
     .without(&[XnackSupport, MadMacF32, MulLoI32, DsSrc2, GetWaveId, ScalarStores, ScalarAtomics, ScalarScratch])
+    .without(&[Offset3fBug])
     .with(&[Gfx103, FmaLegacyF32, RayTracing, MsaaLoad, AtomicCsub, GlobalAddTid, ScratchWithoutAddress]);
 const GFX11: Features = GFX103
     .without(&[Sdwa, SdwaScalar, LdsDirect, ZeroFlagSources, DotAccI8])

@@ -31,6 +31,11 @@ impl Inst {
         parts
     }
 
+    /// Whether the result may be `off`, for a sample that only warms the cache.
+    pub(crate) fn may_discard_texels(&self, target: &Target) -> bool {
+        target.generation >= Generation::Gfx10 && self.op().name().starts_with("image_sample")
+    }
+
     pub(crate) fn texel_dwords(&self, target: &Target) -> u8 {
         let components =
             if self.row.has(Flags::GATHER) { 4 } else { self.get(Modifier::Dmask).count_ones().max(1) as u8 };
@@ -44,8 +49,8 @@ impl Inst {
         let parts = self.parts();
         match (self.row.operand(Slot::SAMPLER), parts.gradients) {
             (None, _) => 1..=4,
-            (_, false) => parts.extra + 1..=parts.extra + 3 + u8::from(parts.level),
-            (_, true) => parts.extra + 2..=parts.extra + 9 + u8::from(parts.level),
+            (_, false) => parts.extra + 1..=parts.extra + 4,
+            (_, true) => parts.extra + 2..=parts.extra + 10,
         }
     }
 

@@ -43,10 +43,8 @@ impl Inst {
             more_address_count: 0,
         };
         match row.format {
-            Format::Vop3p if !row.has(Flags::MIX) && row.op != Op::V_MFMA_LD_SCALE_B32 => {
-                inst.set(Modifier::OpSelHi, 7)
-            }
-            Format::MaiScale => inst.set(Modifier::OpSelHi, 3),
+            Format::Vop3p if !row.has(Flags::MIX) => inst.set(Modifier::OpSelHi, 7),
+
             Format::Mtbuf => inst.set(Modifier::Format, 1),
             Format::Mubuf if target.generation >= Generation::Gfx12 => inst.set(Modifier::Format, 1),
             Format::Mubuf if row.has(Flags::LDS_ONLY) => inst.set(Modifier::Lds, 1),
@@ -71,7 +69,10 @@ impl Inst {
             let sources = if sdwa { self.row.source_count() } else { 0 };
             let result = sdwa && self.row.format != Format::Vopc && sources > 0;
             self.set(Modifier::DstSel, if result { DWORD } else { 0 });
-            self.set(Modifier::DstUnused, if result { UNUSED_PRESERVE } else { 0 });
+            self.set(
+                Modifier::DstUnused,
+                if result && !self.row.has(Flags::SDWA_SOURCE_ONLY) { UNUSED_PRESERVE } else { 0 },
+            );
             self.set(Modifier::Src0Sel, if sources > 0 { DWORD } else { 0 });
             self.set(Modifier::Src1Sel, if sources > 1 { DWORD } else { 0 });
             self.set(Modifier::RowMask, if dpp { 15 } else { 0 });

@@ -38,6 +38,13 @@ macro_rules! modifiers {
                 }
             }
 
+            pub fn named(name: &[u8]) -> Option<Self> {
+                $(if !$text.is_empty() && name == $text.as_bytes() {
+                    return Some(Self::$name);
+                })*
+                None
+            }
+
             pub fn syntax(self) -> Syntax {
                 match self {
                     $(Self::$name => Syntax::$syntax,)*
@@ -118,6 +125,9 @@ modifiers! {
     Compr "compr" Flag 1,
     Vm "vm" Flag 1,
     RowEn "row_en" Flag 1,
+    /// These change only the text: the literal is written `lit(..)`, and halves speak for themselves.
+ShowLit "" Special 1,
+    HideOpSel "" Special 1,
     /// These follow from the operands, and exist only on the way to and from an encoding.
     Enable "" Special 4,
     Nsa "" Special 2,
@@ -156,7 +166,7 @@ impl Modifier {
     }
 
     pub fn is_cache_policy(self) -> bool {
-        matches!(self, Self::Glc | Self::Slc | Self::Dlc | Self::Scc)
+        matches!(self, Self::Glc | Self::Slc | Self::Dlc | Self::Scc | Self::Th | Self::Scope)
     }
 }
 
@@ -278,7 +288,9 @@ impl Inst {
             Modifier::Abid => row.has(Flags::ABID),
             Modifier::Blgp => row.has(Flags::BLGP),
             Modifier::Neg => row.has(Flags::NEG64),
-            Modifier::DstSel | Modifier::DstUnused => !compare && !row.operands().is_empty(),
+            Modifier::DstSel | Modifier::DstUnused => {
+                !compare && !row.has(Flags::SDWA_SOURCE_ONLY) && !row.operands().is_empty()
+            }
             Modifier::Src0Sel => !row.operands().is_empty(),
             Modifier::Src1Sel => row.format != Format::Vop1,
             Modifier::Dpp8 => matches!(self.form, Form::Dpp8 | Form::E64Dpp8),
@@ -336,7 +348,10 @@ impl Inst {
                 row.has(Flags::LDS) && generation <= Gfx10 && (!wide || target.has(Feature::WideLdsLoad))
                     || format == Format::Mubuf && row.has(Flags::LDS_ONLY)
             }
-            Modifier::A16 => target.has(Feature::ImageA16),
+            Modifier::A16 => {
+                target.has(Feature::ImageA16)
+                    && !matches!(row.op, Op::IMAGE_BVH_DUAL_INTERSECT_RAY | Op::IMAGE_BVH8_INTERSECT_RAY)
+            }
             _ if row.has(Flags::RAY) => false,
             Modifier::Tfe if format.is_image() => generation != Gfx90a,
             Modifier::Tfe => {
@@ -378,7 +393,10 @@ impl Inst {
             _ if op.name().starts_with("v_permlane") => &[0, 1],
             _ if self.row.format == Format::Vop3interp => &[0, 4, 1, 3],
             _ if self.selects_result_byte() => &[0, 1, 2, 3],
-            2 if self.row.format == Format::Vopc => &[0, 1],
+            2 if self.row.format == Format::Vopc && (self.form.is_dpp() || self.row.operand(Slot::DST).is_none()) => {
+                &[0, 1]
+            }
+            2 if self.row.has(Flags::ACCUMULATES) => &[0, 1, 2, 3],
             1 => &[0, 3],
             2 => &[0, 1, 3],
             _ => &[0, 1, 2, 3],
@@ -388,7 +406,7 @@ impl Inst {
     /// Whether `op_sel` has an entry for a third source that is not there, as part of a byte's number.
     fn selects_result_byte(&self) -> bool {
         let name = self.op().name();
-        name.starts_with("v_cvt_sr_") || name.starts_with("v_cvt_scalef32_pk_fp4_")
+        matches!(self.op(), Op::V_CVT_SR_FP8_F32 | Op::V_CVT_SR_BF8_F32) || name.starts_with("v_cvt_scalef32_pk_fp4_")
     }
 }
 

@@ -173,7 +173,7 @@ impl Operand {
         NAMED.iter().find_map(|&(code, one, two)| {
             let operand = Self::from_code(code.into());
             let short = one.strip_prefix("src_").unwrap_or(one);
-            let is = |text: &str| text.as_bytes() == name;
+            let is = |text: &str| !text.is_empty() && text.as_bytes() == name;
             if is(one) || is(short) { Some(operand) } else { is(two).then_some(operand.sized(2)) }
         })
     }

@@ -4,7 +4,10 @@ use std::fmt;
 
 use crate::print_symbolic::Text;
 use crate::symbolic::PARAMETERS;
-use crate::{Flags, Form, Format, Generation, Inst, Modifier, Operand, OperandSpec, Role, Slot, Syntax, Target, Value};
+use crate::{
+    Element, Flags, Form, Format, Generation, Inst, Modifier, Operand, OperandSpec, Role, Slot, Syntax, Target, Type,
+    Value,
+};
 
 impl Inst {
     /// Appends the instruction, with no indentation or line end.
@@ -12,7 +15,7 @@ impl Inst {
         self.print_with(target, None, out);
     }
 
-    /// As [`Inst::print`], with `expression` in the place of the branch distance or the literal.
+    /// As [`Inst::print`], with `expression` in the place of the branch distance, the version or the literal.
     pub fn print_with(&self, target: &Target, expression: Option<&str>, out: &mut String) {
         if let Some([x, y]) = self.unpair() {
             x.print_with(target, expression, out);
@@ -31,7 +34,7 @@ impl Inst {
             text.push(separator);
             separator = if spec.role == Role::Target { " " } else { ", " };
             match expression {
-                Some(expression) if spec.role == Role::Label => _ = text.push(expression),
+                Some(expression) if matches!(spec.role, Role::Label | Role::Version) => _ = text.push(expression),
                 _ if spec.role >= Role::Attr => text.immediate(spec.role),
                 _ => text.operand(&spec, expression),
             }
@@ -103,16 +106,19 @@ impl Text<'_> {
     }
 
     fn literal(&mut self, spec: &OperandSpec) {
-        let literal = self.inst.literal;
+        let (literal, shown) = (self.inst.literal, if spec.ty.is_half() { 0xffff } else { u32::MAX });
+        let as_dword = spec.ty.element == Element::B16 || self.inst.row.has(Flags::BITS_ARE_LITERAL);
         // The hardware cannot tell a literal from an equal inline constant, but the encoding differs.
         let inline = match spec.ty.element.bits() {
             64 => Operand::integer(literal.into()).filter(|_| literal == 0 || !spec.ty.element.is_float()),
-            _ => Operand::inline(self.target, spec.ty, literal.into()),
+            _ if as_dword => Operand::inline(self.target, Type::new(Element::B32, 1), literal.into()),
+            _ => self.inst.row.inline(self.target, spec.ty, literal.into()),
         };
         match inline {
+            _ if self.inst.is_set(Modifier::ShowLit) => _ = self.push("lit(").hex(literal).push(")"),
             Some(constant) if self.inst.row.format == Format::Sopk => self.inline(constant, spec),
             Some(_) if spec.role != Role::Constant => _ = self.push("lit(").hex(literal).push(")"),
-            _ => _ = self.hex(literal),
+            _ => _ = self.hex(literal & shown),
         }
     }
 
@@ -167,6 +173,7 @@ impl Text<'_> {
             if modifier == Modifier::OpSelHi { Inst::from_row(self.target, inst.row).get(modifier) } else { 0 };
         let shown = match syntax {
             Syntax::Always => true,
+            _ if modifier == Modifier::OpSel && inst.is_set(Modifier::HideOpSel) => false,
             Syntax::Bits => {
                 inst.row.format == Format::MaiScale && modifier == Modifier::OpSelHi
                     || bits.iter().any(|bit| (value ^ default) >> bit & 1 == 1)

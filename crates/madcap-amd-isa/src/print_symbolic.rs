@@ -97,7 +97,6 @@ impl Text<'_> {
                 }
                 self.push(")");
             }
-            Role::Version if value & 0x1f00 == 0 => self.version(value),
             _ => _ = self.hex(value),
         }
     }
@@ -161,19 +160,6 @@ impl Text<'_> {
         }
         for (index, (field, _, name)) in fields.into_iter().filter(|field| field.1 != 0).enumerate() {
             self.push(if index == 0 { "" } else { " | " }).push(field).push("(").push(name.unwrap_or("")).push(")");
-        }
-    }
-
-    fn version(&mut self, value: u32) {
-        let bits = value >> 13;
-        self.push(&"((("[..bits.count_ones().saturating_sub(1) as usize]);
-        match symbolic::VERSIONS.name(value & 0xff) {
-            Some(name) => self.push("UC_VERSION_").push(name),
-            None => self.decimal(value & 0xff),
-        };
-        for bit in (0..3).filter(|bit| bits >> bit & 1 == 1) {
-            self.push("|UC_VERSION_").named(symbolic::VERSION_BITS, bit);
-            self.push(if bits >> bit > 1 { ")" } else { "" });
         }
     }
 

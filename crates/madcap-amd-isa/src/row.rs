@@ -139,7 +139,15 @@ flags! {
     AS_E32,
     /// Its 16-bit operands must be written as halves.
     HALVES_ONLY,
-    CLAMP,
+    /// Its SDWA form selects a part of the source only.
+SDWA_SOURCE_ONLY,
+/// An inline float fills both halves of a packed source.
+SPLATS,
+/// LLVM makes a literal of an inline float that is written as its bits.
+BITS_ARE_LITERAL,
+/// `scc` is accepted and not encoded.
+IGNORES_SCC,
+CLAMP,
     OMOD,
     OP_SEL,
     OP_SEL_HI,

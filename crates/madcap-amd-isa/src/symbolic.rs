@@ -248,6 +248,18 @@ pub const DIMENSIONS: List = List("1D 2D 3D CUBE 1D_ARRAY 2D_ARRAY 2D_MSAA 2D_MS
 pub const VERSIONS: List = List("GFX7 - - - GFX10 - GFX11 - - GFX12");
 /// After `UC_VERSION_`, for bits 13 to 15.
 pub const VERSION_BITS: List = List("W64_BIT W32_BIT MDP_BIT");
+
+/// The operand of `s_version` by its names, if it has no other bits.
+pub fn version_text(value: u32) -> Option<String> {
+    let mut text =
+        VERSIONS.name(value & 0xff).map_or_else(|| (value & 0xff).to_string(), |name| format!("UC_VERSION_{name}"));
+    for bit in (0..3).filter(|bit| value >> (13 + bit) & 1 == 1) {
+        let left = if text.contains('|') { format!("({text})") } else { text };
+        text = format!("{left}|UC_VERSION_{}", VERSION_BITS.name(bit)?);
+    }
+    (value & 0x1f00 == 0).then_some(text)
+}
+
 /// After `BUF_DATA_FORMAT_`.
 pub const DATA_FORMATS: List = List(
     "INVALID 8 16 8_8 32 16_16 10_11_11 11_11_10 10_10_10_2 2_10_10_10 8_8_8_8 32_32 16_16_16_16 32_32_32 32_32_32_32 RESERVED_15",

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use madcap::{Contraction, Diagnostic, Trace};
+use madcap::{Contraction, Diagnostic, Trace, assembler};
 
 use crate::Failure;
 use crate::files::{self, Input};
@@ -11,7 +11,7 @@ use crate::files::{self, Input};
 #[derive(Args)]
 #[command(after_help = "Example:\n  madcap compile examples/saxpy.ll --gpu sm_80 -o saxpy.ptx")]
 pub struct Options {
-    /// LLVM IR as text, or `-` for standard input.
+    /// LLVM IR as text, AMD assembly in a `.s` file, or `-` for standard input.
     input: PathBuf,
     /// The GPU to compile for, such as sm_80. `madcap gpus` lists them.
     #[arg(long)]
@@ -28,7 +28,7 @@ pub struct Options {
     /// Which multiplications and additions may be fused.
     #[arg(long, value_name = "MODE")]
     fp_contract: Option<Contract>,
-    /// Where to write, or `-` for standard output [default: the input's name with .ptx, in the current folder]
+    /// Where to write, or `-` for standard output [default: the input's name with .ptx, .o or .hsaco, in the current folder]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// List the IR on standard error after these passes, or after `all`.
@@ -71,6 +71,9 @@ impl From<Contract> for Contraction {
 
 pub fn run(options: Options) -> Result<(), Failure> {
     let input = Input::read(&options.input)?;
+    if options.input.extension().is_some_and(|extension| extension == "s" || extension == "asm") {
+        return assemble(&input, options);
+    }
     let settings = madcap::Options {
         features: split_features(options.features),
         level: options.level,
@@ -85,6 +88,21 @@ pub fn run(options: Options) -> Result<(), Failure> {
     let in_current_folder = Path::new(options.input.file_name().unwrap_or_default());
     let output = options.output.unwrap_or_else(|| default_output(in_current_folder, "ptx"));
     Ok(files::write(&output, &code)?)
+}
+
+/// AMD assembly, which may include the files beside it.
+fn assemble(input: &Input, options: Options) -> Result<(), Failure> {
+    let mut settings = assembler::Options::new(assembler::Target::new(&options.gpu, &options.features.join(","))?);
+    settings.include_paths.extend(options.input.parent().map(Path::to_owned));
+    let (emit, extension) = match options.emit {
+        Some(Emit::Asm) => (assembler::Emit::Listing { show_encoding: false }, "out.s"),
+        Some(Emit::Obj) => (assembler::Emit::Relocatable, "o"),
+        Some(Emit::Hsaco) | None => (assembler::Emit::CodeObject, "hsaco"),
+    };
+    let output = options
+        .output
+        .unwrap_or_else(|| Path::new(options.input.file_name().unwrap_or_default()).with_extension(extension));
+    crate::mc::deliver(assembler::assemble(input.source(), &settings, emit), Some(&output))
 }
 
 pub fn split_features(lists: impl IntoIterator<Item = String>) -> Vec<String> {

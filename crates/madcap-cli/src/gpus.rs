@@ -1,6 +1,7 @@
 //! `madcap gpus`
 
 use madcap::NvidiaGpu;
+use madcap::assembler::{Feature, GPUS};
 
 use crate::{Failure, files};
 
@@ -18,7 +19,26 @@ pub fn run() -> Result<(), Failure> {
         text += format!("{name:10}{version:6}{:18}{}", verification(gpu), gpu.additions()).trim_end();
         text.push('\n');
     }
-    Ok(files::print(text + NOTES)?)
+    Ok(files::print(text + NOTES + &amd_gpus())?)
+}
+
+fn amd_gpus() -> String {
+    let mut text = format!("\n{:17}{:26}{}\n", "GPU", "ALSO CALLED", "FEATURES TO CHOOSE");
+    for gpu in &GPUS {
+        let choices = [
+            (Feature::BothWaveSizes, "wavefrontsize64 cumode"),
+            (Feature::True16, "real-true16"),
+            (Feature::XnackSupport, "xnack"),
+            (Feature::SramEccSupport, "sramecc"),
+            (Feature::UnifiedAccumulators, "tgsplit"),
+        ];
+        let choices: Vec<_> =
+            choices.into_iter().filter(|choice| gpu.features.has(choice.0)).map(|choice| choice.1).collect();
+        text += format!("{:17}{:26}{}", gpu.name, gpu.aliases().collect::<Vec<_>>().join(" "), choices.join(" "))
+            .trim_end();
+        text.push('\n');
+    }
+    text + "\nThe assembler's encodings for AMD GPUs are checked against llvm-mc. None has been run on hardware.\n"
 }
 
 fn verification(gpu: NvidiaGpu) -> &'static str {

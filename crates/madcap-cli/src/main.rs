@@ -1,10 +1,12 @@
 //! The `madcap` command: arguments in, library call, result out.
 
 mod compile;
+mod disasm;
 mod files;
 mod gpus;
 mod llc;
 mod llvm_flags;
+mod mc;
 mod run;
 
 use std::env;
@@ -35,6 +37,10 @@ enum Command {
     Gpus,
     /// Compile with the flags and defaults of LLVM's llc. See `madcap llc --help`.
     Llc,
+    /// Assemble for AMD GPUs with the flags and defaults of LLVM's llvm-mc. See `madcap mc --help`.
+    Mc,
+    /// Turn an AMD code object back into source.
+    Disasm(disasm::Options),
 }
 
 /// What went wrong in a command. Each diagnostic is printed, and the exit status is 1.
@@ -59,6 +65,8 @@ fn main() -> ExitCode {
 fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
     if let Some(arguments) = arguments_for("llc", "llc", &arguments) {
         return llc::run(arguments);
+    } else if let Some(arguments) = arguments_for("mc", "llvm-mc", &arguments) {
+        return mc::run(arguments);
     }
     let command = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli.command,
@@ -73,6 +81,8 @@ fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
         Command::Compare(options) => run::compare::compare(&options),
         Command::Gpus => gpus::run(),
         Command::Llc => llc::run(Vec::new()),
+        Command::Mc => mc::run(Vec::new()),
+        Command::Disasm(options) => disasm::run(&options),
     }
 }
 

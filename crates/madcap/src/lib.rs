@@ -1,5 +1,6 @@
 //! madcap compiles LLVM IR for GPUs.
 
+pub mod assembler;
 mod compile;
 mod pipeline;
 pub mod run;

@@ -1,0 +1,291 @@
+//! Directives that choose sections and put data into them.
+
+use object::elf;
+
+use super::Assembler;
+use super::finish::{Fixup, Patch};
+use crate::cursor::{Cursor, Number, Parsed, ensure, integer, lossy, problem};
+use crate::dwarf::{put_signed, put_unsigned};
+use crate::expression::Expr;
+use crate::object::Section;
+use crate::symbols::{Definition, SymbolId};
+
+/// A section's name, its group and its `unique` number.
+pub type SectionKey = (Vec<u8>, Option<SymbolId>, Option<i64>);
+
+impl Assembler<'_> {
+    pub(super) fn data_directive(&mut self, name: &[u8], cursor: &mut Cursor, start: usize) -> Parsed<bool> {
+        match name {
+            b".byte" | b".dc.b" => self.each(cursor, |this, cursor| this.value(cursor, 1))?,
+            b".short" | b".2byte" | b".value" | b".dc" | b".dc.w" => {
+                self.each(cursor, |this, cursor| this.value(cursor, 2))?
+            }
+            b".long" | b".int" | b".4byte" | b".dc.l" => self.each(cursor, |this, cursor| this.value(cursor, 4))?,
+            b".quad" | b".8byte" | b".dc.a" => self.each(cursor, |this, cursor| this.value(cursor, 8))?,
+            b".octa" => self.each(cursor, |this, cursor| {
+                let (at, value) = (cursor.at, integer(&lossy(cursor.word())));
+                value
+                    .map(|value| this.data().extend(value.to_le_bytes()))
+                    .ok_or_else(|| problem(at, "expected a number"))
+            })?,
+            b".float" | b".single" | b".dc.s" => self.each(cursor, |this, cursor| {
+                float(cursor).map(|value| this.data().extend((value as f32).to_le_bytes()))
+            })?,
+            b".double" | b".dc.d" => {
+                self.each(cursor, |this, cursor| float(cursor).map(|value| this.data().extend(value.to_le_bytes())))?
+            }
+            b".uleb128" | b".sleb128" => {
+                self.each(cursor, |this, cursor| this.variable_length(cursor, name == b".sleb128"))?
+            }
+            b".ascii" | b".asciz" | b".string" => self.each(cursor, |this, cursor| {
+                this.data().extend(cursor.string()?);
+                while name == b".ascii" && cursor.peek() == b'"' {
+                    this.data().extend(cursor.string()?);
+                }
+                this.data().extend((name != b".ascii").then_some(0));
+                Ok(())
+            })?,
+            b".zero" | b".space" | b".skip" => {
+                let count = self.symbols.absolute(cursor)?;
+                let byte = self.optional(cursor)?.unwrap_or(0) as u8;
+                self.fill(&[byte], count.max(0) as u64, start)?;
+            }
+            b".fill" => {
+                let count = self.symbols.absolute(cursor)?;
+                let size = self.optional(cursor)?.unwrap_or(1).clamp(0, 8) as usize;
+                let pattern = u64::from(self.optional(cursor)?.unwrap_or(0) as u32);
+                self.fill(&pattern.to_le_bytes()[..size], count.max(0) as u64, start)?;
+            }
+            b".org" => self.move_to(cursor)?,
+            b".incbin" => {
+                let bytes = self.read_file(cursor)?.1;
+                let rest = bytes
+                    .get(self.optional(cursor)?.unwrap_or(0) as usize..)
+                    .ok_or_else(|| problem(start, "the file is shorter than what is skipped"))?;
+                let count = self.optional(cursor)?.map_or(rest.len(), |count| rest.len().min(count.max(0) as usize));
+                self.fill(&rest[..count], 1, start)?;
+            }
+            b".align" | b".balign" | b".p2align" => self.align_directive(name, 1, cursor, start)?,
+            b".balignw" | b".p2alignw" => self.align_directive(name, 2, cursor, start)?,
+            b".balignl" | b".p2alignl" | b".align32" => self.align_directive(name, 4, cursor, start)?,
+            b".text" | b".data" | b".bss" | b".rodata" => {
+                let section = self.section_named(name);
+                self.switch_to(section);
+            }
+            b".section" | b".pushsection" => {
+                self.section_stack.extend((name == b".pushsection").then_some((self.section, self.previous_section)));
+                let section = self.section_directive(cursor)?;
+                self.switch_to(section);
+            }
+            b".popsection" => {
+                (self.section, self.previous_section) = self
+                    .section_stack
+                    .pop()
+                    .ok_or_else(|| problem(start, "'.popsection' does not follow '.pushsection'"))?
+            }
+            b".previous" => self.switch_to(self.previous_section),
+            b".ident" => {
+                let (text, index) = (cursor.string()?, self.section_named(b".comment"));
+                let section = &mut self.object.sections[index];
+                (section.flags, section.entry_size) = (elf::SHF_MERGE | elf::SHF_STRINGS, 1);
+                section.data.extend(section.data.is_empty().then_some(0).into_iter().chain(text).chain([0]));
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn each<'t>(
+        &mut self,
+        cursor: &mut Cursor<'t>,
+        item: impl Fn(&mut Self, &mut Cursor<'t>) -> Parsed<()>,
+    ) -> Parsed<()> {
+        let mut more = !cursor.at_end();
+        while more {
+            self.symbols.here = self.here();
+            item(self, cursor)?;
+            more = cursor.eat(b',');
+        }
+        Ok(())
+    }
+
+    /// A further argument, which may be left empty.
+    fn optional(&mut self, cursor: &mut Cursor) -> Parsed<Option<i64>> {
+        (cursor.eat(b',') && cursor.peek() != b',').then(|| self.symbols.absolute(cursor)).transpose()
+    }
+
+    fn value(&mut self, cursor: &mut Cursor, bytes: u8) -> Parsed<()> {
+        let (at, patch) = (cursor.at, Patch::Data(bytes));
+        match self.symbols.expression(cursor)? {
+            Expr::Constant(value) => {
+                ensure(patch.holds(value), at, "out of range literal value")?;
+                self.data().extend_from_slice(&value.to_le_bytes()[..bytes.into()]);
+            }
+            expr => self.leave_room(patch, expr, at),
+        }
+        Ok(())
+    }
+
+    fn leave_room(&mut self, patch: Patch, expr: Expr, at: usize) {
+        self.fixups.push(Fixup { position: self.here(), patch, expr, site: self.site(at) });
+        self.data().extend(std::iter::repeat_n(0, patch.bytes()));
+    }
+
+    fn variable_length(&mut self, cursor: &mut Cursor, signed: bool) -> Parsed<()> {
+        let (at, expr) = (cursor.at, self.symbols.expression(cursor)?);
+        match self.symbols.constant(expr) {
+            Ok(value) if signed => put_signed(self.data(), value),
+            Ok(value) => put_unsigned(self.data(), value as u64),
+            Err(_) => self.leave_room(Patch::Leb128, expr, at),
+        }
+        Ok(())
+    }
+
+    fn spend_bytes(&mut self, bytes: u64, at: usize) -> Parsed<()> {
+        ensure(self.filled.saturating_add(bytes) <= crate::SIZE_LIMIT, at, "the sections would hold more than 1 GiB")?;
+        self.filled += bytes;
+        Ok(())
+    }
+
+    pub(super) fn fill(&mut self, pattern: &[u8], count: u64, at: usize) -> Parsed<()> {
+        self.spend_bytes(count.saturating_mul(pattern.len() as u64), at)?;
+        self.data().extend(pattern.repeat(if pattern.is_empty() { 0 } else { count as usize }));
+        Ok(())
+    }
+
+    pub(super) fn align(&mut self, alignment: u64, at: usize) -> Parsed<()> {
+        self.spend_bytes(self.here().offset.next_multiple_of(alignment) - self.here().offset, at)?;
+        self.object.sections[self.section].align(alignment);
+        Ok(())
+    }
+
+    fn align_directive(&mut self, name: &[u8], unit: u64, cursor: &mut Cursor, start: usize) -> Parsed<()> {
+        let alignment = match name.starts_with(b".p2") {
+            true => 1 << self.symbols.absolute_in(cursor, 0..=30, "alignment")?,
+            false => self.symbols.absolute_in(cursor, 0..=1 << 30, "alignment")?.max(1) as u64,
+        };
+        ensure(alignment.is_power_of_two(), start, "alignment must be a power of 2")?;
+        let (pattern, most) = (self.optional(cursor)?, self.optional(cursor)?);
+        let gap = self.here().offset.next_multiple_of(alignment) - self.here().offset;
+        let section = &mut self.object.sections[self.section];
+        section.alignment = section.alignment.max(alignment);
+        match pattern {
+            _ if most.is_some_and(|most| most > 0 && gap > most as u64) => Ok(()),
+            None => self.align(alignment, start),
+            Some(pattern) => {
+                ensure(gap.is_multiple_of(unit), start, "the gap is not a multiple of the size of the filler")?;
+                self.fill(&pattern.to_le_bytes()[..unit as usize], gap / unit, start)
+            }
+        }
+    }
+
+    /// `.org`, or an assignment to `.`.
+    pub(super) fn move_to(&mut self, cursor: &mut Cursor) -> Parsed<()> {
+        let (at, expr) = (cursor.at, self.symbols.expression(cursor)?);
+        let (sum, byte) =
+            (self.symbols.evaluate(expr).map_err(|why| problem(at, why))?, self.optional(cursor)?.unwrap_or(0) as u8);
+        let base = match (sum.add.map(|id| self.symbols[id].definition), sum.subtract) {
+            (None, None) => 0,
+            (Some(Definition::Label(position)), None) if position.section == self.section => position.offset,
+            _ => return Err(problem(at, "expected an offset in this section")),
+        };
+        let gap = base.checked_add_signed(sum.constant).and_then(|offset| offset.checked_sub(self.here().offset));
+        self.fill(&[byte], gap.ok_or_else(|| problem(at, "cannot move backwards in a section"))?, at)
+    }
+
+    fn switch_to(&mut self, section: usize) {
+        self.previous_section = std::mem::replace(&mut self.section, section);
+    }
+
+    pub(super) fn section_named(&mut self, name: &[u8]) -> usize {
+        self.section_for((name.to_vec(), None, None), Section::named(name))
+    }
+
+    fn section_for(&mut self, key: SectionKey, new: Section) -> usize {
+        *self.sections_by_name.entry(key).or_insert_with(|| {
+            self.object.sections.push(new);
+            self.object.sections.len() - 1
+        })
+    }
+
+    /// `name, "flags", @type, entry size, group, comdat, unique, number`.
+    fn section_directive(&mut self, cursor: &mut Cursor) -> Parsed<usize> {
+        let at = cursor.at;
+        let length = cursor.rest().iter().take_while(|byte| !b" \t\r\n,;\"".contains(byte)).count();
+        let name = if length == 0 { cursor.string()? } else { cursor.rest()[..length].to_vec() };
+        cursor.advance(length);
+        let (mut section, mut group, mut unique) = (Section::named(&name), None, None);
+        let mut letters = Vec::new();
+        if cursor.eat(b',') {
+            while cursor.eat(b'#') {
+                letters.push(match cursor.word() {
+                    b"alloc" => b'a',
+                    b"write" => b'w',
+                    b"execinstr" => b'x',
+                    _ => return Err(problem(at, "expected #alloc, #write or #execinstr")),
+                });
+                cursor.eat(b',');
+            }
+            if letters.is_empty() {
+                letters = cursor.string()?;
+            }
+        }
+        for letter in &letters {
+            let flags = [
+                elf::SHF_ALLOC,
+                elf::SHF_WRITE,
+                elf::SHF_EXECINSTR,
+                elf::SHF_MERGE,
+                elf::SHF_STRINGS,
+                elf::SHF_EXCLUDE,
+                elf::SHF_GNU_RETAIN,
+                0,
+            ];
+            section.flags |= b"awxMSeRG"
+                .iter()
+                .position(|known| known == letter)
+                .map(|index| flags[index])
+                .ok_or_else(|| problem(at, format!("unknown section flag '{}'", lossy(&[*letter]))))?;
+        }
+        if cursor.eat(b',') {
+            _ = cursor.eat(b'@') || cursor.eat(b'%');
+            let (at, kind) = (cursor.at, if cursor.peek() == b'"' { cursor.name()? } else { cursor.word().into() });
+            section.kind = match &*kind {
+                b"progbits" => elf::SHT_PROGBITS,
+                b"nobits" => elf::SHT_NOBITS,
+                b"note" => elf::SHT_NOTE,
+                b"init_array" => elf::SHT_INIT_ARRAY,
+                b"fini_array" => elf::SHT_FINI_ARRAY,
+                _ => integer(&lossy(&kind))
+                    .and_then(|number| u32::try_from(number).ok())
+                    .ok_or_else(|| problem(at, "unknown section type"))?,
+            };
+        }
+        if letters.contains(&b'M') {
+            cursor.expect(b',')?;
+            section.entry_size = self.symbols.absolute_in(cursor, 1..=1 << 30, "entry size")? as u64;
+        }
+        if letters.contains(&b'G') {
+            cursor.expect(b',')?;
+            group = Some(self.symbol(cursor)?);
+        }
+        while cursor.eat(b',') {
+            if !cursor.eat_word("comdat") {
+                ensure(cursor.eat_word_before("unique", b','), cursor.at, "expected 'comdat' or 'unique'")?;
+                unique = Some(self.symbols.absolute(cursor)?);
+            }
+        }
+        Ok(self.section_for((name, group, unique), section))
+    }
+}
+
+fn float(cursor: &mut Cursor) -> Parsed<f64> {
+    let (at, sign) = (cursor.at, if cursor.eat(b'-') { -1.0 } else { 1.0 });
+    cursor.eat(b'+');
+    let magnitude = match cursor.at_number().then(|| cursor.number()).transpose()? {
+        Some(Number::Float(value)) => value,
+        Some(Number::Integer(value)) => value as u64 as f64,
+        None => lossy(cursor.word()).parse().map_err(|_| problem(at, "invalid floating point literal"))?,
+    };
+    Ok(magnitude.copysign(sign))
+}
