@@ -290,8 +290,10 @@ impl Errata {
         state.read_by_smem.add(if kind.contains(Kind::SMEM) { reads } else { 0 }, pc);
         state.exec_read.add(if is_valu { 0 } else { reads & EXEC_BITS }, pc);
 
-        let family = if step.inst.row.format == Format::Flat { Kind::empty() } else { kind & (Kind::VMEM | Kind::DS) };
-        if !family.is_empty() {
+        let family = kind & (Kind::VMEM | Kind::DS);
+        if step.inst.row.format == Format::Flat || step.inst.op() == Op::S_WAITCNT_VSCNT && step.inst.immediate == 0 {
+            state.access = None;
+        } else if !family.is_empty() {
             let crossed = state
                 .access
                 .replace((family, pc, false))
@@ -301,8 +303,6 @@ impl Errata {
                 "LDS and vector memory are used on either side of a branch",
                 "s_waitcnt_vscnt null, 0",
             );
-        } else if step.inst.op() == Op::S_WAITCNT_VSCNT && step.inst.immediate == 0 {
-            state.access = None;
         } else if let Some((_, _, has_branched)) = &mut state.access {
             *has_branched |= kind.contains(Kind::BRANCH);
         }

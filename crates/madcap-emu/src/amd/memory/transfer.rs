@@ -203,7 +203,9 @@ fn check_scratch(address: u64, access: Access, bytes: u32) -> Result<(), Fault> 
     Err(Fault::new(match () {
         () if address + access.size > bytes.into() => format!("out-of-bounds {access} at {place}"),
         () if !address.is_multiple_of(access.alignment) => format!("misaligned {access} at {place}"),
-        () if access.action == Action::Atomic => format!("{access} at {place}, which has no atomics"),
+        () if access.action == Action::Atomic && access.size == 8 => {
+            format!("{access} at {place}, which the hardware drops")
+        }
         () => return Ok(()),
     }))
 }
