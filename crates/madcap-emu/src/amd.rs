@@ -129,7 +129,7 @@ impl Checks {
     }
 
     /// Fails if any of `lanes` holds an undefined value that `what` depends on.
-    #[inline]
+    #[inline(always)]
     fn require_defined(self, lanes: u64, what: &str) -> Result<(), Trap> {
         if lanes != 0 && self.undefined { Err(Trap::first_of(Fault::undefined(what), lanes)) } else { Ok(()) }
     }

@@ -244,6 +244,12 @@ pub struct Place<'a> {
 }
 
 impl Place<'_> {
+    /// The bytes from here to the end of the object, if nothing undefined has been stored in it.
+    #[inline]
+    pub fn plain_bytes(&mut self) -> Option<&mut [u8]> {
+        self.object.undefined.is_empty().then(|| &mut self.object.bytes[self.offset..])
+    }
+
     /// Reads up to 8 bytes, zero-extended.
     #[inline]
     pub fn read(&self, offset: usize, size: usize) -> Word {

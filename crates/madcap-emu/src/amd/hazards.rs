@@ -90,7 +90,7 @@ impl History {
     }
 
     /// Checks the next instruction, and records it.
-    #[inline]
+    #[inline(always)]
     pub fn check(&mut self, step: &Step, pc: u64, program: &Program<'_>) -> Result<(), Trap> {
         let Traits { kind, states, starts, ends, .. } = step.traits;
         for index in lanes_of(ends & self.armed) {
@@ -112,6 +112,7 @@ impl History {
         Ok(())
     }
 
+    #[inline(never)]
     fn check_rule(&self, index: usize, step: &Step, program: &Program<'_>) -> Result<(), Fault> {
         let rules = &program.rules;
         let near = self.earlier().take_while(|earlier| self.clock - earlier.end < rules.reach(index));
@@ -128,6 +129,7 @@ impl History {
     }
 
     /// No instruction of a run that can be replayed may overwrite what one of them reads.
+    #[inline(never)]
     fn check_clause(&self, step: &Step, program: &Program<'_>) -> Result<(), Fault> {
         /// How many instructions the hardware may go back.
         const LONGEST_REPLAY: usize = 5;

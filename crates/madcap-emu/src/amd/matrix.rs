@@ -2,12 +2,14 @@
 //!
 //! Decoding works out where each element of the four matrices lies. Products are summed as doubles and rounded once.
 
+use std::ops::Range;
+
 use madcap_amd_isa::{Element, Format as Encoding, Generation, Inst, Modifier, Operand, Slot, Target};
 
 use super::Trap;
 use super::registers::{self, Registers, Uniform};
 use super::step::uniform;
-use super::vector::{Tiny, widen_half, with_fma};
+use super::vector::{Tiny, vectorised, widen_half};
 use super::wave::Wave;
 use crate::bits::{low_bits, sign_extend};
 use crate::fault::Fault;
@@ -74,7 +76,7 @@ impl Number {
 type Spot = (u8, u16);
 
 struct Matrix {
-    first: usize,
+    registers: Range<usize>,
     /// Stands for every element.
     constant: Option<u64>,
     number: Number,
@@ -103,8 +105,9 @@ impl Matrix {
             _ => None,
         };
         let spots = (0..blocks * rows * columns).map(spot).collect();
+        let first = registers::number(inst[slot]).unwrap_or(0);
         Self {
-            first: registers::number(inst[slot]).unwrap_or(0),
+            registers: first..first + usize::from(inst[slot].dwords()),
             constant,
             number,
             spots,
@@ -116,8 +119,11 @@ impl Matrix {
     #[inline(always)]
     fn word(&self, registers: &Registers, (lane, bit): Spot) -> Word {
         let (width, shift) = (self.number.width(), u32::from(bit % 32));
-        let word =
-            registers.lane(self.first + usize::from(bit / 32), (shift + width).div_ceil(32) as usize, lane.into());
+        let word = registers.lane(
+            self.registers.start + usize::from(bit / 32),
+            (shift + width).div_ceil(32) as usize,
+            lane.into(),
+        );
         word.rearranged(|bits| bits >> shift & low_bits(width))
     }
 
@@ -125,6 +131,30 @@ impl Matrix {
     #[inline(always)]
     fn read(&self, registers: &Registers) -> (Vec<f64>, Vec<usize>) {
         let mut undefined = Vec::new();
+        let is_plain = self.constant.is_none() && self.negates == [false; 2] && !self.is_absolute;
+        if is_plain
+            && self
+                .registers
+                .clone()
+                .all(|register| registers[register].tainted & low_bits(registers.lanes as u32) == 0)
+        {
+            let dwords = self.spots.iter().map(|&(lane, bit)| {
+                registers[self.registers.start + usize::from(bit / 32)].bits[usize::from(lane % 64)] >> (bit % 32)
+            });
+            match self.number {
+                Number::Float(Format::F16) => return (dwords.map(|bits| widen_half(bits).into()).collect(), undefined),
+                Number::Float(Format::F32) => {
+                    return (dwords.map(|bits| f32::from_bits(bits).into()).collect(), undefined);
+                }
+                number if matches!(number.width(), 4 | 8 | 16 | 32) => {
+                    return (
+                        dwords.map(|bits| number.decode(u64::from(bits) & low_bits(number.width()))).collect(),
+                        undefined,
+                    );
+                }
+                _ => {}
+            }
+        }
         let element = |(index, &spot): (usize, &Spot)| {
             let word = self.constant.map_or_else(|| self.word(registers, spot), Word::from);
             if word.undefined != 0 {
@@ -286,7 +316,7 @@ impl Multiply {
         if self.is_replicated {
             self.check_replication(&wave.registers)?;
         }
-        with_fma(
+        vectorised(
             #[inline(always)]
             || self.multiply(&mut wave.registers),
         );
@@ -295,7 +325,7 @@ impl Multiply {
 
     fn check_replication(&self, registers: &Registers) -> Result<(), Trap> {
         for matrix in &self.matrices[..2] {
-            for register in matrix.first..matrix.first + matrix.number.width() as usize / 2 {
+            for register in matrix.registers.clone() {
                 let vector = &registers[register];
                 let differs =
                     |&lane: &usize| vector.bits[lane] != vector.bits[lane % 16] && vector.tainted >> lane & 1 == 0;
@@ -323,11 +353,20 @@ impl Multiply {
         let [(a, undefined_in_a), (b, undefined_in_b)] = factors;
         let (mut sums, undefined_in_c) = self.matrices[2].read(registers);
         for (row, (sums, a)) in sums.chunks_exact_mut(n).zip(a.chunks_exact(k)).enumerate() {
-            for (a, b) in a.iter().zip(b[row / m * k * n..].chunks_exact(n)) {
-                sums.iter_mut().zip(b).for_each(|(sum, b)| *sum = a.mul_add(*b, *sum));
-            }
+            let b = &b[row / m * k * n..];
+            if n == 4 { accumulate::<4>(sums, a, b) } else { accumulate::<16>(sums, a, b) }
         }
 
+        let result = &self.matrices[3];
+        if result.number == Number::Float(Format::F32)
+            && [&undefined_in_a, &undefined_in_b, &undefined_in_c].iter().all(|list| list.is_empty())
+        {
+            for (&(lane, bit), sum) in result.spots.iter().zip(sums) {
+                registers[result.registers.start + usize::from(bit / 32)].bits[usize::from(lane % 64)] =
+                    (sum as f32).to_bits();
+            }
+            return result.registers.clone().for_each(|register| registers[register].tainted = 0);
+        }
         let mut is_undefined = vec![false; sums.len()];
         undefined_in_a.into_iter().for_each(|index| is_undefined[index / k * n..][..n].fill(true));
         for index in undefined_in_b {
@@ -335,7 +374,6 @@ impl Multiply {
         }
         undefined_in_c.into_iter().for_each(|index| is_undefined[index] = true);
 
-        let result = &self.matrices[3];
         for ((&(lane, bit), sum), is_undefined) in result.spots.iter().zip(sums).zip(is_undefined) {
             let bits = match result.number {
                 Number::Float(format) => format.encode(sum, Rounding::NearestEven),
@@ -343,7 +381,7 @@ impl Multiply {
                 _ => sum as i64 as u64,
             };
             let (register, lane, width) =
-                (result.first + usize::from(bit / 32), usize::from(lane), result.number.width());
+                (result.registers.start + usize::from(bit / 32), usize::from(lane), result.number.width());
             let mut word = Word::defined_if(!is_undefined, bits);
             if width == 16 {
                 let kept = registers[register].get(lane).rearranged(|bits| bits & !(0xFFFF << (bit % 32)));
@@ -351,5 +389,19 @@ impl Multiply {
             }
             registers.set_lane(register, width.div_ceil(32) as usize, lane, word);
         }
+    }
+}
+
+/// Adds a row of A times B to a row of sums, in strips that stay in the processor's registers.
+#[inline(always)]
+fn accumulate<const STRIP: usize>(sums: &mut [f64], a: &[f64], b: &[f64]) {
+    let (strips, b) = (sums.as_chunks_mut::<STRIP>().0, b.as_chunks::<STRIP>().0);
+    let count = strips.len();
+    for (index, strip) in strips.iter_mut().enumerate() {
+        let mut sums = *strip;
+        for (a, b) in a.iter().zip(b[index..].iter().step_by(count)) {
+            (0..STRIP).for_each(|column| sums[column] = a.mul_add(b[column], sums[column]));
+        }
+        *strip = sums;
     }
 }

@@ -91,14 +91,18 @@ impl Vector {
     }
 
     /// Copies some lanes of another vector.
-    #[inline]
+    #[inline(always)]
     pub fn merge(&mut self, other: &Self, lanes: u64) {
         match lanes {
             u64::MAX => self.bits = other.bits,
             0xFFFF_FFFF => self.bits[..32].copy_from_slice(&other.bits[..32]),
             _ => {
-                for ((old, new), chosen) in self.bits.iter_mut().zip(&other.bits).zip(spread(lanes)) {
-                    *old = *old & !chosen | new & chosen;
+                for half in 0..if lanes >> 32 == 0 { 1 } else { 2 } {
+                    let mask = (lanes >> (32 * half)) as u32;
+                    for (lane, bit) in (32 * half..).zip(LANE_BITS) {
+                        let chosen = if mask & bit == 0 { 0 } else { u32::MAX };
+                        self.bits[lane] = self.bits[lane] & !chosen | other.bits[lane] & chosen;
+                    }
                 }
             }
         }
@@ -117,17 +121,18 @@ const LANE_BITS: [u32; 32] = {
 };
 
 /// All ones in the lanes of a mask, and zero in the others.
-#[inline]
+#[inline(always)]
 pub fn spread(mask: u64) -> Plane {
     let mut plane = [0; 64];
-    for (half, mask) in plane.as_chunks_mut().0.iter_mut().zip([mask as u32, (mask >> 32) as u32]) {
-        *half = array::from_fn::<_, 32, _>(|lane| if mask & LANE_BITS[lane] == 0 { 0 } else { u32::MAX });
+    for lane in 0..32 {
+        plane[lane] = if mask as u32 & LANE_BITS[lane] == 0 { 0 } else { u32::MAX };
+        plane[32 + lane] = if (mask >> 32) as u32 & LANE_BITS[lane] == 0 { 0 } else { u32::MAX };
     }
     plane
 }
 
 /// The inverse of [`spread`].
-#[inline]
+#[inline(always)]
 pub fn gather(plane: &Plane) -> u64 {
     let half = |lanes: &[u32]| lanes.iter().zip(&LANE_BITS).fold(0, |mask, (flag, bit)| mask | flag & bit);
     u64::from(half(&plane[..32])) | u64::from(half(&plane[32..])) << 32
@@ -249,6 +254,7 @@ impl Registers {
     }
 
     /// Copies some lanes of one vector to another.
+    #[inline(always)]
     pub fn copy(&mut self, to: usize, from: usize, lanes: u64) {
         if let Ok([to, from]) = self.vectors.get_disjoint_mut([to - STAGING, from - STAGING]) {
             to.merge(from, lanes);

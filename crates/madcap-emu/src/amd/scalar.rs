@@ -100,7 +100,7 @@ impl ScalarAlu {
 
     #[inline]
     pub fn run(&self, registers: &mut Registers) {
-        let [a, b] = self.sources.map(|source| registers.uniform(source));
+        let (a, b) = (registers.uniform(self.sources[0]), registers.uniform(self.sources[1]));
         let scc = if self.reads_scc { registers.scalar(SCC, 1) } else { Word::default() };
         let apply = |a, b, scc: u64| {
             (self.operation)(Operands { a, b, scc: scc != 0, width: self.width, is_signed: self.is_signed })

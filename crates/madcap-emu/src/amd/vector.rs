@@ -17,7 +17,7 @@ mod real;
 use smallvec::SmallVec;
 
 use self::kernel::{Inputs, Kernel, MOST_SOURCES};
-pub use self::kernel::{Results, with_fma};
+pub use self::kernel::{Results, vectorised};
 pub use self::narrow::{Tiny, widen_half};
 use super::cross_lane::Permutation;
 use super::registers::{EXEC, Registers, STAGING, Uniform, VARIATIONS, gather, spread, vary};
@@ -50,6 +50,8 @@ struct Part {
     /// The output modifier.
     factor: f32,
     clamps: bool,
+    /// Neither its sources nor its result have modifiers or are narrow floats.
+    is_plain: bool,
     /// Means what the kernel wants it to.
     parameter: u32,
 }
@@ -75,7 +77,7 @@ struct Field {
 impl Field {
     const WHOLE: Self = Self { shift: 0, width: 32, is_signed: false };
 
-    #[inline]
+    #[inline(always)]
     fn extract(self, bits: u32) -> u32 {
         let (top, unused) = (bits << (32 - self.shift - self.width), 32 - self.width);
         if self.is_signed { (top as i32 >> unused) as u32 } else { top >> unused }
@@ -108,7 +110,7 @@ struct Destination {
 }
 
 impl VectorAlu {
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, wave: &mut Wave, machine: &mut Machine<'_>) -> Result<(), Trap> {
         let exec = if self.is_scalar { 1 } else { wave.exec(machine.checks)? };
         let (enabled, fetched) = match &self.permutation {
@@ -116,22 +118,33 @@ impl VectorAlu {
             None => (exec, 0),
         };
         let Wave { registers, mode, .. } = wave;
+        let keeps_subnormals = mode.keeps_subnormals();
         for (part, results) in self.parts.iter().zip(machine.results.iter_mut()) {
             let mut places = [[STAGING; 2]; MOST_SOURCES];
-            let mut tainted = 0;
             for (index, (source, place)) in part.sources.iter().zip(&mut places).enumerate() {
-                let first = source.stage(STAGING + 2 * index, registers, *mode, self.permutation.as_deref(), fetched);
+                let first = match source.origin {
+                    Origin::Vector(first) if part.is_plain && keeps_subnormals => first.into(),
+                    _ => source.stage(STAGING + 2 * index, registers, *mode, self.permutation.as_deref(), fetched),
+                };
                 *place = [first, first + usize::from(source.dwords) - 1];
-                tainted |= registers[place[0]].tainted | registers[place[1]].tainted;
+            }
+            let (mut sources, mut tainted) = ([[&registers[STAGING].bits; 2]; MOST_SOURCES], 0);
+            for (planes, &[low, high]) in sources.iter_mut().zip(&places).take(part.sources.len()) {
+                let (low, high) = (&registers[low], &registers[high]);
+                (*planes, tainted) = ([&low.bits, &high.bits], tainted | low.tainted | high.tainted);
             }
             let inputs = Inputs {
-                sources: places.map(|place| place.map(|register| &registers[register].bits)),
+                sources,
                 lanes: 64 - enabled.leading_zeros() as usize,
                 mode: *mode,
                 rounding: part.rounding.unwrap_or(mode.rounding(part.rounds_as)),
                 parameter: part.parameter,
             };
-            part.compute(&inputs, results);
+            if part.is_plain && keeps_subnormals {
+                (part.kernel)(&inputs, results)
+            } else {
+                part.compute(&inputs, results)
+            }
             results.iter_mut().for_each(|result| result.tainted = 0);
             if tainted & enabled != 0 {
                 part.find_undefined(&inputs, &places, tainted & enabled, registers, results);
@@ -146,7 +159,7 @@ impl VectorAlu {
 
 impl Source {
     /// Gives the first register that holds the value: the source itself if nothing changes it, or else `staging`.
-    #[inline]
+    #[inline(always)]
     fn stage(
         &self,
         staging: usize,
@@ -157,8 +170,7 @@ impl Source {
     ) -> usize {
         let flushes =
             self.format.is_some_and(|format| !self.is_exact && format != Format::BF16 && mode.flushes_inputs(format));
-        let is_changed =
-            flushes || self.field.width != 32 || self.keep != u32::MAX || self.flip != 0 || self.is_narrow_float();
+        let is_changed = flushes || !self.is_plain();
         let dwords = usize::from(self.dwords);
         match self.origin {
             Origin::Vector(first) if !is_changed => return first.into(),
@@ -193,10 +205,17 @@ impl Source {
         staging
     }
 
+    #[inline]
+    fn is_plain(&self) -> bool {
+        self.field.width == 32 && self.keep == u32::MAX && self.flip == 0 && !self.is_narrow_float()
+    }
+
+    #[inline]
     fn is_narrow_float(&self) -> bool {
         self.format.is_some_and(|format| format.width() == 16)
     }
 
+    #[inline(always)]
     fn modify(&self, staging: usize, registers: &mut Registers, flushes: bool) {
         let Self { field, keep, flip, .. } = *self;
         let top = &mut registers[staging + usize::from(self.dwords) - 1];
@@ -220,7 +239,7 @@ impl Source {
 }
 
 impl Part {
-    #[inline]
+    #[inline(always)]
     fn compute(&self, inputs: &Inputs<'_>, results: &mut Results) {
         (self.kernel)(inputs, results);
         let Some(Destination { format: Some(format), is_exact, .. }) = self.result else { return };
@@ -284,7 +303,7 @@ impl Part {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn commit(&self, results: &mut Results, lanes: u64, registers: &mut Registers, is_scalar: bool) {
         if let Some(Destination { first, dwords, field, preserves, .. }) = self.result {
             let first = usize::from(first);

@@ -120,9 +120,12 @@ impl Waits {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn check(&self, step: &Step, exec: u64, program: &Program<'_>) -> Result<(), Trap> {
-        let is_owned = |used: &Use| self.owners[used.registers()].iter().any(|&owners| owners != 0);
+        let is_owned = |used: &Use| match used.count {
+            1 => self.owners[usize::from(used.first)] != 0,
+            _ => self.owners[used.registers()].iter().any(|&owners| owners != 0),
+        };
         if self.total != 0 && step.uses.iter().any(is_owned) { self.find_owner(step, exec, program) } else { Ok(()) }
     }
 

@@ -6,6 +6,7 @@ use super::hazards::History;
 use super::memory::Scratch;
 use super::registers::{EXEC, M0, Registers};
 use super::step::{Action, Program, Step};
+use super::vector::vectorised;
 use super::waits::Waits;
 use super::{Checks, Machine, Trap};
 use crate::bits::low_bits;
@@ -37,7 +38,11 @@ impl Mode {
         self.bits >> (shift + if format == Format::F32 { 0 } else { 2 }) & 3
     }
 
+    #[inline]
     pub fn rounding(self, format: Format) -> Rounding {
+        if self.bits & 0xF == 0 {
+            return Rounding::NearestEven;
+        }
         [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::TowardZero][self.field(0, format) as usize]
     }
 
@@ -47,6 +52,11 @@ impl Mode {
 
     pub fn flushes_results(self, format: Format) -> bool {
         self.field(4, format) & 2 == 0
+    }
+
+    /// In every format, on the way in and out.
+    pub fn keeps_subnormals(self) -> bool {
+        self.bits & 0xF0 == 0xF0
     }
 
     pub fn clamps_nan_to_zero(self) -> bool {
@@ -111,7 +121,7 @@ impl Wave {
     }
 
     /// The active lanes.
-    #[inline]
+    #[inline(always)]
     pub fn exec(&self, checks: Checks) -> Result<u64, Trap> {
         let exec = self.registers.mask(EXEC);
         checks.require_defined(exec.undefined, "a branch")?;
@@ -120,6 +130,14 @@ impl Wave {
 
     /// Runs one turn.
     pub fn run(&mut self, machine: &mut Machine<'_>, program: &Program<'_>) -> Result<(), Trap> {
+        vectorised(
+            #[inline(always)]
+            || self.take_turn(machine, program),
+        )
+    }
+
+    #[inline(always)]
+    fn take_turn(&mut self, machine: &mut Machine<'_>, program: &Program<'_>) -> Result<(), Trap> {
         let end = machine.last_step.min(machine.steps.saturating_add(TURN));
         while machine.steps < end {
             let mut step = program.step(self.pc)?;

@@ -187,7 +187,7 @@ impl Errata {
         self.state = State::default();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn check(&mut self, step: &Step, pc: u64, program: &Program<'_>) -> Result<(), Fault> {
         let outcome = match self.target.generation {
             Generation::Gfx10 if is_gfx101(&self.target) => {
@@ -310,8 +310,17 @@ impl Errata {
     }
 
     /// `v_permlane` and WMMA cannot take what the vector instruction just before them gave.
-    #[inline]
+    #[inline(always)]
     fn lanes(&mut self, step: &Step, pc: u64) -> Outcome {
+        let is_idle = self.state.last_cmpx.is_none() && self.state.last_wmma.is_none();
+        if is_idle && !step.traits.kind.contains(Kind::MATRIX) && step.traits.scalars.writes & EXEC_BITS == 0 {
+            Ok(())
+        } else {
+            self.follow_lanes(step, pc)
+        }
+    }
+
+    fn follow_lanes(&mut self, step: &Step, pc: u64) -> Outcome {
         let (Traits { kind, scalars, .. }, state) = (&step.traits, &mut self.state);
         if !kind.intersects(Kind::VALU | Kind::MATRIX) {
             return Ok(());
@@ -331,8 +340,13 @@ impl Errata {
     }
 
     /// gfx11 forwards some results wrongly.
-    #[inline]
+    #[inline(always)]
     fn forwarding(&mut self, step: &Step, pc: u64) -> Outcome {
+        let starts = self.target.wave_size() == 64 || step.traits.kind.contains(Kind::TRANSCENDENTAL);
+        if starts || self.state.forwarding > 0 { self.follow_forwarding(step, pc) } else { Ok(()) }
+    }
+
+    fn follow_forwarding(&mut self, step: &Step, pc: u64) -> Outcome {
         let (kind, is_wave64) = (step.traits.kind, self.target.wave_size() == 64);
         if kind.intersects(Kind::VMEM | Kind::DS) || self.settles(step, "va_vdst") {
             self.state.forwarding = 0;
@@ -344,9 +358,6 @@ impl Errata {
             }
             return Ok(());
         } else if *forwarding == 0 {
-            if !is_wave64 && !kind.contains(Kind::TRANSCENDENTAL) {
-                return Ok(());
-            }
             *forwarded = [None; 8];
         }
         let cure = "depctr_va_vdst(0)";

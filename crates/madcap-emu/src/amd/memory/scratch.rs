@@ -31,6 +31,15 @@ impl Scratch {
         SCRATCH_ADDRESS + u64::from(self.offset)
     }
 
+    /// One dword of every lane.
+    #[inline]
+    pub fn slot(&mut self, index: usize) -> &mut Vector {
+        if self.dwords.len() <= index {
+            self.dwords.resize(index + 1, Vector::filled(u32::from_le_bytes([JUNK; 4])));
+        }
+        &mut self.dwords[index]
+    }
+
     #[inline]
     fn dword(&self, index: usize, lane: usize) -> Word {
         self.dwords.get(index).map_or(u64::from(u32::from_le_bytes([JUNK; 4])).into(), |dword| dword.get(lane))
@@ -53,16 +62,13 @@ impl Cells for Scratch {
 
     #[inline]
     fn put(&mut self, lane: usize, offset: usize, size: usize, word: Word) {
-        if self.dwords.len() < offset / 4 + 2 {
-            self.dwords.resize(offset / 4 + 2, Vector::filled(u32::from_le_bytes([JUNK; 4])));
-        }
         if size == 4 && offset.is_multiple_of(4) {
-            return self.dwords[offset / 4].set(lane, word);
+            return self.slot(offset / 4).set(lane, word);
         }
         let (shift, field) = (offset % 4 * 8, low_bits(8 * size as u32));
         let pair = self.pair(offset, lane).rearranged(|bits| bits & !(field << shift))
             | word.rearranged(|bits| (bits & field) << shift);
-        self.dwords[offset / 4].set(lane, pair);
-        self.dwords[offset / 4 + 1].set(lane, pair.rearranged(|bits| bits >> 32));
+        self.slot(offset / 4).set(lane, pair);
+        self.slot(offset / 4 + 1).set(lane, pair.rearranged(|bits| bits >> 32));
     }
 }

@@ -6,11 +6,12 @@ use super::address::{Region, Route};
 use super::atomic::Operands;
 use super::{Half, Operation, Piece};
 use crate::amd::registers::Registers;
+use crate::amd::vector::vectorised;
 use crate::amd::wave::Wave;
 use crate::amd::{Machine, Trap};
 use crate::bits::{lanes_of, low_bits, sign_extend};
 use crate::fault::Fault;
-use crate::memory::{Access, Action, Place, Word};
+use crate::memory::{Access, Action, Place, Word, read_le};
 
 /// Memory that has been checked, in units of up to four bytes.
 pub trait Cells {
@@ -74,10 +75,19 @@ impl Piece {
         self.check_data(region, lanes, &wave.registers, machine)?;
         let access = self.access(region, machine);
         let wrap = if region == Region::Global { u64::MAX } else { low_bits(32) };
-        let address = |lane: usize| route.addresses[lane].wrapping_add(self.offset.into()) & wrap;
-        let (least, most, any_bits) = lanes_of(lanes)
-            .map(address)
-            .fold((u64::MAX, 0, 0), |(least, most, any), at| (at.min(least), at.max(most), any | at));
+        let (addresses, offset) = (&route.addresses, u64::from(self.offset));
+        let address = move |lane: usize| addresses[lane].wrapping_add(offset) & wrap;
+        let (least, most, any_bits) = vectorised(
+            #[inline(always)]
+            || {
+                let (mut least, mut most, mut any_bits) = (u64::MAX, 0, 0);
+                for_lanes(lanes, |lane| {
+                    let at = address(lane);
+                    (least, most, any_bits) = (at.min(least), at.max(most), any_bits | at);
+                });
+                (least, most, any_bits)
+            },
+        );
         let is_aligned = any_bits & (access.alignment - 1) == 0;
         let space = match region {
             Region::Global => &mut machine.global,
@@ -88,14 +98,20 @@ impl Piece {
                         check_scratch(address(lane), access, wave.scratch.bytes).map_err(|fault| Trap { fault, lane })
                     })?;
                 }
-                self.transfer(&mut wave.scratch, lanes, |lane| address(lane) as usize, &mut wave.registers);
+                if least != most || !self.spill(least as usize, lanes, wave) {
+                    self.transfer(&mut wave.scratch, lanes, |lane| address(lane) as usize, &mut wave.registers);
+                }
                 return Ok(());
             }
         };
         // Lanes nearly always stay within one object, and then one check serves them all.
         let span = Access { size: (most - least).saturating_add(access.size), alignment: 1, ..access };
         if is_aligned && let Ok(mut place) = space.locate(least, span) {
-            self.transfer(&mut place, lanes, |lane| (address(lane) - least) as usize, &mut wave.registers);
+            let offset = move |lane| (address(lane) - least) as usize;
+            if !place.plain_bytes().is_some_and(|bytes| self.transfer_dwords(bytes, lanes, offset, &mut wave.registers))
+            {
+                self.transfer(&mut place, lanes, offset, &mut wave.registers);
+            }
             return Ok(());
         }
         for lane in lanes_of(lanes) {
@@ -142,6 +158,51 @@ impl Piece {
             machine.checks.require_defined(undefined.map_or(0, |lane| 1 << lane), "a stored value")?;
         }
         Ok(())
+    }
+
+    /// The common case of [`Piece::transfer`], if this is it: whole dwords, all defined.
+    #[inline(always)]
+    fn transfer_dwords(
+        self,
+        bytes: &mut [u8],
+        lanes: u64,
+        offset: impl Fn(usize) -> usize,
+        registers: &mut Registers,
+    ) -> bool {
+        let dwords = (0..usize::from(self.size / 4)).map(|dword| (self.register + dword, 4 * dword));
+        match self.operation {
+            _ if self.size < 4 => return false,
+            Operation::Load { .. } => {
+                for (register, start) in dwords {
+                    let (result, bytes) = (&mut registers[register], &bytes[start..]);
+                    for_lanes(lanes, |lane| result.bits[lane] = read_le(&bytes[offset(lane)..][..4]) as u32);
+                    result.tainted &= !lanes;
+                }
+            }
+            Operation::Store { .. } if dwords.clone().all(|(register, _)| registers[register].tainted & lanes == 0) => {
+                for (register, start) in dwords {
+                    let (data, bytes) = (&registers[register], &mut bytes[start..]);
+                    for_lanes(lanes, |lane| bytes[offset(lane)..][..4].copy_from_slice(&data.bits[lane].to_le_bytes()));
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Moves whole registers to or from one offset of every lane's scratch memory, if that is what this does.
+    fn spill(self, offset: usize, lanes: u64, wave: &mut Wave) -> bool {
+        let is_plain =
+            self.size >= 4 && offset.is_multiple_of(4) && !matches!(self.operation, Operation::Atomic { .. });
+        for dword in (0..usize::from(self.size / 4)).filter(|_| is_plain) {
+            let (slot, register) = (wave.scratch.slot(offset / 4 + dword), &mut wave.registers[self.register + dword]);
+            if matches!(self.operation, Operation::Load { .. }) {
+                register.merge(slot, lanes)
+            } else {
+                slot.merge(register, lanes)
+            }
+        }
+        is_plain
     }
 
     #[inline(always)]
@@ -194,6 +255,20 @@ impl Piece {
                     registers.set_lane(self.register, dwords, lane, old);
                 }
             }
+        }
+    }
+}
+
+/// Visits the lanes of a mask, with a plain loop if they are the first so many.
+#[inline(always)]
+fn for_lanes(lanes: u64, mut visit: impl FnMut(usize)) {
+    if lanes & lanes.wrapping_add(1) == 0 {
+        for lane in 0..(lanes.trailing_ones() as usize).min(64) {
+            visit(lane);
+        }
+    } else {
+        for lane in lanes_of(lanes) {
+            visit(lane % 64);
         }
     }
 }

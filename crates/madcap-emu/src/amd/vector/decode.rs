@@ -18,10 +18,14 @@ type Parts = SmallVec<[Part; 1]>;
 
 impl VectorAlu {
     pub fn decode(inst: &Inst, target: &Target) -> Option<Self> {
-        let parts = match inst.unpair() {
+        let mut parts: Parts = match inst.unpair() {
             Some([x, y]) => [parts(&x, target)?, parts(&y, target)?].into_iter().flatten().collect(),
             None => parts(inst, target)?,
         };
+        for part in &mut parts {
+            let narrows = part.result.and_then(|result| result.format).is_some_and(|format| format.width() == 16);
+            part.is_plain = part.sources.iter().all(Source::is_plain) && !narrows && !part.clamps && part.factor == 1.0;
+        }
         let permutation = inst.form().is_dpp().then(|| Box::new(Permutation::of_dpp(inst, target)));
         let is_scalar = inst.row.format.is_scalar_alu() || inst.op().name().starts_with("v_s_");
         Some(Self { parts, permutation, is_scalar })
@@ -210,6 +214,7 @@ impl Decoder<'_> {
             result,
             mask: None,
             writes_exec: false,
+            is_plain: false,
             rounds_as: result.and_then(|result| result.format).filter(|_| !from_double).unwrap_or(Format::F64),
             rounding: result.filter(|result| result.format == Some(Format::BF16)).map(|_| Rounding::NearestEven),
             factor: [1.0, 2.0, 4.0, 0.5][self.inst.get(Modifier::Omod) as usize],

@@ -107,22 +107,24 @@ macro_rules! lanes {
     (|$($name:ident: $ty:ty),*| $body:expr) => { lanes!(inputs, lane, |$($name: $ty),*| $body) };
     ($inputs:ident, |$($name:ident: $ty:ty),*| $body:expr) => { lanes!($inputs, lane, |$($name: $ty),*| $body) };
     ($inputs:ident, $lane:ident, |$($name:ident: $ty:ty),*| $body:expr) => {
-        |$inputs, results| each_lane!($inputs, results, $lane, |$($name: $ty),*| $body)
+        |$inputs, results| {
+            $crate::amd::vector::kernel::vectorised(#[inline(always)] || each_lane!($inputs, results, $lane, |$($name: $ty),*| $body))
+        }
     };
 }
 
-/// Runs `work`, which must be `#[inline(always)]`, with the processor's fused multiply-add if it has one.
+/// Runs `work`, which must be `#[inline(always)]`, with the processor's wide vectors and fused multiply-add if it has them.
 #[inline(always)]
-pub fn with_fma(work: impl FnOnce()) {
+pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("fma") && is_x86_feature_detected!("avx2") {
         #[target_feature(enable = "fma,avx2")]
-        fn run(work: impl FnOnce()) {
-            work();
+        fn run<T>(work: impl FnOnce() -> T) -> T {
+            work()
         }
-        // SAFETY: the features were just detected. Without them each lane's multiply-add is a call.
+        // SAFETY: the features were just detected. Without them a multiply-add is a call in each lane, and a shift is no vector operation.
         #[allow(unsafe_code)]
         return unsafe { run(work) };
     }
-    work();
+    work()
 }

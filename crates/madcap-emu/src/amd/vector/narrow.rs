@@ -36,12 +36,14 @@ pub fn flush_single(value: f32) -> f32 {
     f32::from_bits(if bits & 0x7F80_0000 == 0 { bits & 0x8000_0000 } else { bits })
 }
 
+#[inline(always)]
 fn flush(plane: &mut Plane, format: Format) {
     let (exponent, sign) = (format.infinity() as u32, format.sign_bit() as u32);
     plane.iter_mut().for_each(|bits| *bits = if *bits & exponent == 0 { *bits & sign } else { *bits });
 }
 
 /// Turns the floats of a source into singles.
+#[inline(always)]
 pub fn widen(plane: &mut Plane, format: Format, flushes: bool) {
     if flushes {
         flush(plane, format);

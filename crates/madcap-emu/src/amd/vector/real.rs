@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use rustc_apfloat::ieee::{Double, Quad};
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
-use super::kernel::{Inputs, Kernel, with_fma};
+use super::kernel::{Inputs, Kernel, vectorised};
 use super::narrow::{flush_single, narrow_half, widen_half};
 use crate::float::{Arithmetic, Format, Rounding, scale};
 
@@ -14,7 +14,7 @@ macro_rules! rounded {
     ($real:ty, $format:expr, $method:ident, |$($name:ident),*| $nearest:expr) => {
         |io, results| {
             if io.rounding == Rounding::NearestEven {
-                return with_fma(#[inline(always)] || each_lane!(io, results, lane, |$($name: $real),*| $nearest));
+                return vectorised(#[inline(always)] || each_lane!(io, results, lane, |$($name: $real),*| $nearest));
             }
             let arithmetic = Arithmetic { rounding: io.rounding, ..Arithmetic::ieee($format) };
             each_lane!(io, results, lane, |$($name: $real),*| {
@@ -95,6 +95,7 @@ common!(single, f32, Format::F32);
 common!(double, f64, Format::F64);
 
 /// `value` times two to the power of `by`.
+#[inline]
 fn scaled(value: f64, by: i32) -> f64 {
     match by {
         -1022..=1023 => value * f64::from_bits(((by + 1023) as u64) << 52),
@@ -117,7 +118,11 @@ fn fraction(value: f64, format: Format) -> f64 {
 }
 
 /// The power of two that keeps a division's iteration clear of subnormals, and whether it changes the quotient.
+#[inline]
 fn division_scale(format: Format, [value, denominator, numerator]: [f64; 3]) -> (i32, bool) {
+    if [denominator, numerator].iter().all(|value| (1e-12..1e12).contains(&value.abs())) {
+        return (0, false);
+    }
     let (step, large, bias, tiny) = if format == Format::F32 { (64, 96, 127, 23) } else { (128, 768, 1023, 53) };
     let biased = |value: f64| (exponent(value) + bias - 1).max(0);
     let least_normal = scaled(1.0, 1 - bias);
@@ -285,8 +290,12 @@ pub fn kernel(stem: &str, ty: &str) -> Option<Kernel> {
             lanes!(|a: f32, b: f32, c: f32| if a == 0.0 || b == 0.0 { c + 0.0 } else { a.mul_add(b, c) })
         }
         ("div_fmas", _) => lanes!(io, |a: f32, b: f32, c: f32, is_scaled: bool| {
-            let factor = if is_scaled { scaled(1.0, if c.abs() >= 1.0 { 64 } else { -64 }) } else { 1.0 };
-            narrow_sum(io, Format::F32, f64::from(a) * f64::from(b) * factor, f64::from(c) * factor)
+            let factor = scaled(1.0, if c.abs() >= 1.0 { 64 } else { -64 });
+            if is_scaled {
+                narrow_sum(io, Format::F32, f64::from(a) * f64::from(b) * factor, f64::from(c) * factor)
+            } else {
+                a.mul_add(b, c)
+            }
         }),
 
         ("min_legacy", _) => lanes!(|a: f32, b: f32| if a < b { a } else { b }),
