@@ -141,6 +141,9 @@ impl Wave {
         let end = machine.last_step.min(machine.steps.saturating_add(TURN));
         while machine.steps < end {
             let mut step = program.step(self.pc)?;
+            if machine.checks.hazards {
+                self.history.check(step, self.pc, program)?;
+            }
             let resolved;
             if matches!(step.action, Action::Relative) || self.indexes_vgprs && matches!(step.action, Action::Vector(_))
             {
@@ -150,9 +153,7 @@ impl Wave {
             if machine.checks.waits {
                 self.waits.check(step, self.registers.mask(EXEC).bits, program)?;
             }
-            if machine.checks.hazards {
-                self.history.check(step, self.pc, program)?;
-            }
+
             machine.steps += 1;
             match &step.action {
                 Action::Vector(alu) => alu.run(self, machine)?,
