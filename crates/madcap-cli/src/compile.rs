@@ -13,7 +13,7 @@ use crate::files::{self, Input};
 pub struct Options {
     /// LLVM IR as text, AMD assembly in a `.s` file, or `-` for standard input.
     input: PathBuf,
-    /// The GPU to compile for, such as sm_80. `madcap gpus` lists them.
+    /// The GPU to compile for, such as sm_80 or gfx1100. `madcap gpus` lists them.
     #[arg(long)]
     gpu: String,
     /// How much to optimise.
@@ -22,7 +22,7 @@ pub struct Options {
     /// Features to turn on or off, such as +ptx87,+no-fma.
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     features: Vec<String>,
-    /// What to write. PTX is `asm`.
+    /// What to write [default: asm for PTX, hsaco for AMD GPUs]
     #[arg(long)]
     emit: Option<Emit>,
     /// Which multiplications and additions may be fused.
@@ -31,6 +31,12 @@ pub struct Options {
     /// Where to write, or `-` for standard output [default: the input's name with .ptx, .o or .hsaco, in the current folder]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    /// Spill to stay within so many vector registers of an AMD GPU.
+    #[arg(long, value_name = "COUNT")]
+    max_vgprs: Option<u32>,
+    /// List each AMD kernel's registers, LDS, scratch, spills and occupancy on standard error.
+    #[arg(long)]
+    report: bool,
     /// List the IR on standard error after these passes, or after `all`.
     #[arg(long, value_name = "PASSES", value_delimiter = ',')]
     print_after: Vec<String>,
@@ -74,19 +80,28 @@ pub fn run(options: Options) -> Result<(), Failure> {
     if options.input.extension().is_some_and(|extension| extension == "s" || extension == "asm") {
         return assemble(&input, options);
     }
+    let is_amd = madcap::Options::is_amd_gpu(&options.gpu);
+    let (emit, extension) = match options.emit.unwrap_or(if is_amd { Emit::Hsaco } else { Emit::Asm }) {
+        Emit::Asm => (madcap::Emit::Listing, if is_amd { "s" } else { "ptx" }),
+        Emit::Obj => (madcap::Emit::Relocatable, "o"),
+        Emit::Hsaco => (madcap::Emit::CodeObject, "hsaco"),
+    };
+    if options.report && !is_amd {
+        return Err(Diagnostic::error("PTX has no final registers to report").note("ptxas -v reports them").into());
+    }
     let settings = madcap::Options {
+        emit,
+        max_vgprs: options.max_vgprs,
         features: split_features(options.features),
         level: options.level,
         contraction: options.fp_contract.map(Into::into),
         ..madcap::Options::for_gpu(&options.gpu)
     };
-    let trace = Trace::new(options.print_after, options.time_passes, options.verify_each);
-    let code = compile_and_report(&input, &settings, trace)?;
-    if options.emit.is_some_and(|emit| emit != Emit::Asm) {
-        return Err(no_objects().into());
-    }
+    let mut trace = Trace::new(options.print_after, options.time_passes, options.verify_each);
+    let code = compile_and_report(&input, &settings, &mut trace)?;
+    trace.kernels.iter().filter(|_| options.report).for_each(files::report);
     let in_current_folder = Path::new(options.input.file_name().unwrap_or_default());
-    let output = options.output.unwrap_or_else(|| default_output(in_current_folder, "ptx"));
+    let output = options.output.unwrap_or_else(|| default_output(in_current_folder, extension));
     Ok(files::write(&output, &code)?)
 }
 
@@ -111,16 +126,12 @@ pub fn split_features(lists: impl IntoIterator<Item = String>) -> Vec<String> {
 }
 
 /// Prints the trace even if compiling fails, since that is when it is most wanted.
-pub fn compile_and_report(input: &Input, options: &madcap::Options, mut trace: Trace) -> Result<Vec<u8>, Diagnostic> {
-    let code = madcap::compile_traced(input.source(), options, &mut trace);
+pub fn compile_and_report(input: &Input, options: &madcap::Options, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
+    let code = madcap::compile_traced(input.source(), options, trace);
     if let Some(text) = trace.to_string().strip_suffix('\n') {
         files::report(text);
     }
     code
-}
-
-pub fn no_objects() -> Diagnostic {
-    Diagnostic::error("PTX is text, so there is no object file to write").note("ptxas makes a cubin of it")
 }
 
 /// Standard output for standard input, and else a name that cannot be the input's own.

@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 
-use madcap::{Contraction, Diagnostic, Options, Trace};
+use madcap::{Contraction, Diagnostic, Emit, Options, Trace};
 
-use crate::compile::{compile_and_report, default_output, no_objects, split_features};
+use crate::compile::{compile_and_report, default_output, split_features};
 use crate::files::{self, Input};
 use crate::llvm_flags::Takes::{Joined, Switch, Value};
 use crate::llvm_flags::{Arguments, Flag, flag, help};
@@ -23,11 +23,11 @@ Example:
 const FLAGS: &[Flag] = &[
     flag("o", Value("FILE"), "Where to write, or - for standard output"),
     flag("mtriple", Value("TRIPLE"), "Overrules the module's target triple"),
-    flag("march", Value("ARCH"), "nvptx64, nvptx, ptx64 or ptx32; overrules the triple"),
-    flag("mcpu", Value("GPU"), "Such as sm_80, or help for a list [default: sm_30]"),
+    flag("march", Value("ARCH"), "amdgcn, nvptx64, nvptx, ptx64 or ptx32; overrules the triple"),
+    flag("mcpu", Value("GPU"), "Such as sm_80 or gfx1100, or help for a list"),
     flag("mattr", Value("LIST"), "Features, such as +ptx87,+no-fma"),
     flag("O", Joined("LEVEL"), "0 to 3 [default: 2]"),
-    flag("filetype", Value("TYPE"), "asm, or null to write nothing"),
+    flag("filetype", Value("TYPE"), "asm, obj for AMD GPUs, or null to write nothing"),
     flag("fp-contract", Value("MODE"), "Fuse no multiply-adds (off), those allowed (on) or all (fast)"),
     flag("denormal-fp-math-f32", Value("MODE"), "preserve-sign flushes f32 denormals where a function does not say"),
     flag("denormal-fp-math", Value("MODE"), "The same, unless the flag for f32 is given"),
@@ -87,17 +87,15 @@ pub fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
     if arguments.values("mcpu").chain(arguments.values("mattr")).any(|value| value == "help") {
         return gpus::run();
     }
-    let writes = match choice(&arguments, "filetype", &["asm", "null", "obj"])? {
-        Some(2) => return Err(no_objects().into()),
-        filetype => filetype != Some(1),
-    };
+    let filetype = choice(&arguments, "filetype", &["asm", "null", "obj"])?;
+    let (emit, extension) = if filetype == Some(2) { (Emit::Relocatable, "o") } else { (Emit::Listing, "s") };
     let mut print_after = split_features(arguments.values("print-after"));
     print_after.extend(arguments.is_on("print-after-all").then(|| "all".into()));
-    let trace = Trace::new(print_after, arguments.is_on("time-passes"), arguments.is_on("verify-machineinstrs"));
-    let options = options(&arguments)?;
-    let code = compile_and_report(&Input::read(&arguments.input)?, &options, trace)?;
-    if writes {
-        files::write(&arguments.path("o").unwrap_or_else(|| default_output(&arguments.input, "s")), &code)?;
+    let mut trace = Trace::new(print_after, arguments.is_on("time-passes"), arguments.is_on("verify-machineinstrs"));
+    let options = Options { emit, ..options(&arguments)? };
+    let code = compile_and_report(&Input::read(&arguments.input)?, &options, &mut trace)?;
+    if filetype != Some(1) {
+        files::write(&arguments.path("o").unwrap_or_else(|| default_output(&arguments.input, extension)), &code)?;
     }
     Ok(())
 }
@@ -111,8 +109,15 @@ fn options(arguments: &Arguments) -> Result<Options, Diagnostic> {
     let denormals = choice(arguments, "denormal-fp-math-f32", MODES)?.or(choice(arguments, "denormal-fp-math", MODES)?);
     Ok(Options {
         gpu: arguments.value("mcpu").filter(|gpu| !gpu.is_empty() && gpu != "generic"),
-        triple: arguments.value("march").or(arguments.value("mtriple")),
+        triple: match (arguments.value("march"), arguments.value("mtriple")) {
+            (Some(architecture), Some(triple)) => {
+                Some(architecture + triple.find('-').map_or("", |dash| &triple[dash..]))
+            }
+            (architecture, triple) => architecture.or(triple),
+        },
         features,
+        emit: Emit::Listing,
+        max_vgprs: None,
         level: choice(arguments, "O", &["0", "1", "2", "3"])?.unwrap_or(2) as u8,
         contraction: contraction.map(|index| [Contraction::Off, Contraction::On, Contraction::Fast][index]),
         division_precision: choice(arguments, "nvptx-prec-divf32", &["0", "1", "2", "3"])?.unwrap_or(2) as u8,

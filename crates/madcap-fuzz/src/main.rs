@@ -27,6 +27,9 @@ struct Options {
     /// The compilations take turns among these GPUs, of one vendor
     #[arg(long, value_delimiter = ',', default_value = "sm_52,sm_80,sm_90,sm_100")]
     gpus: Vec<String>,
+    /// Keep AMD code within so many vector registers, to test spilling
+    #[arg(long, value_name = "COUNT")]
+    max_vgprs: Option<u32>,
     /// Test this command, which takes llc's flags, instead of madcap
     #[arg(long, value_name = "COMMAND")]
     llc: Option<String>,
@@ -54,7 +57,13 @@ impl Options {
     fn trial(&self, seed: u64, level: u8) -> Trial {
         let command = |line: &String| Compiler::Command(line.split_whitespace().map(str::to_owned).collect());
         let gpu = self.gpus[(seed.wrapping_add(level.into()) % self.gpus.len() as u64) as usize].clone();
-        Trial { compiler: self.llc.as_ref().map_or(Compiler::Madcap, command), gpu, level, ptxas: self.ptxas.clone() }
+        Trial {
+            compiler: self.llc.as_ref().map_or(Compiler::Madcap, command),
+            gpu,
+            level,
+            max_vgprs: self.max_vgprs,
+            ptxas: self.ptxas.clone(),
+        }
     }
 
     fn check(&self, seed: u64, program: &Program) -> Result<(), (Trial, Failure)> {

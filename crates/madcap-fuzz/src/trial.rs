@@ -6,7 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::process::Command;
 
 use madcap::run::{Buffer, Run, emulate};
-use madcap::{Options, Source};
+use madcap::{Emit, Options, Source};
 
 use crate::program::{Pointers, Program};
 
@@ -20,7 +20,9 @@ pub enum Compiler {
 #[derive(Clone, Debug)]
 pub struct Trial {
     pub compiler: Compiler,
+    /// With any one feature after it, as in `gfx1100+wavefrontsize64`.
     pub gpu: String,
+    pub max_vgprs: Option<u32>,
     pub level: u8,
     /// A `ptxas` that must accept the code too.
     pub ptxas: Option<String>,
@@ -112,18 +114,29 @@ impl Program {
 
 impl Trial {
     fn flags(&self) -> [String; 3] {
-        [format!("-mcpu={}", self.gpu), format!("-mattr={}", self.features()), format!("-O{}", self.level)]
+        [
+            format!("-mcpu={}", self.gpu.trim_end_matches(self.features())),
+            format!("-mattr={}", self.features()),
+            format!("-O{}", self.level),
+        ]
     }
 
-    fn features(&self) -> &'static str {
-        if self.gpu.starts_with("sm_") { "+ptx88" } else { "" }
+    fn features(&self) -> &str {
+        if self.gpu.starts_with("sm_") { "+ptx88" } else { self.gpu.find('+').map_or("", |plus| &self.gpu[plus..]) }
     }
 
     fn compile(&self, text: &str) -> Result<Vec<u8>, Failure> {
         match &self.compiler {
             Compiler::Madcap => {
                 let features = self.features().split_terminator(',').map(str::to_owned).collect();
-                let options = Options { features, level: self.level, ..Options::for_gpu(&self.gpu) };
+                let emit = if Options::is_amd_gpu(&self.gpu) { Emit::CodeObject } else { Emit::Listing };
+                let options = Options {
+                    features,
+                    emit,
+                    level: self.level,
+                    max_vgprs: self.max_vgprs,
+                    ..Options::for_gpu(self.gpu.trim_end_matches(self.features()))
+                };
                 let compile = || madcap::compile(Source::new("program", text.as_bytes()), &options);
                 catching_panics(compile).map_err(Failure::Panic)?.map_err(|error| Failure::Refused(error.message))
             }

@@ -4,7 +4,7 @@ use madcap_fuzz::{Compiler, Failure, Program, Trial, Vendor, generate, shrink};
 
 fn trial(seed: u64) -> Trial {
     let gpu = ["sm_52", "sm_80", "sm_90", "sm_100"][seed as usize / 4 % 4].to_owned();
-    Trial { compiler: Compiler::Madcap, gpu, level: seed as u8 % 4, ptxas: None }
+    Trial { compiler: Compiler::Madcap, gpu, level: seed as u8 % 4, max_vgprs: None, ptxas: None }
 }
 
 #[test]
@@ -15,10 +15,27 @@ fn compiled_code_agrees_with_the_interpreter() {
 }
 
 #[test]
-fn programs_for_amd_are_defined() {
-    for seed in 0..40 {
-        let program = generate(seed, Vendor::Amd);
-        assert_eq!(program.interpret(&program.to_string()).err(), None, "seed {seed}");
+fn amd_code_agrees_with_the_interpreter() {
+    let gpus = [
+        "gfx803",
+        "gfx900",
+        "gfx90a",
+        "gfx942",
+        "gfx950",
+        "gfx1010",
+        "gfx1030",
+        "gfx1100",
+        "gfx1100+wavefrontsize64",
+        "gfx1151",
+        "gfx1201",
+    ];
+    for seed in 0..176 {
+        let trial = Trial {
+            gpu: gpus[seed as usize % gpus.len()].to_owned(),
+            max_vgprs: (seed % 3 == 0).then_some(24),
+            ..trial(seed)
+        };
+        assert_eq!(trial.check(&generate(seed, Vendor::Amd)), Ok(()), "seed {seed} with {trial}");
     }
 }
 

@@ -37,6 +37,8 @@ pub struct Module {
     pub assembly: Vec<u8>,
     /// The module flags that have integer values.
     pub flags: Vec<(String, i64)>,
+    /// The metadata strings that intrinsics take. Such an argument is a constant that holds an index into these.
+    pub strings: Vec<Box<[u8]>>,
 }
 
 impl Module {
@@ -50,11 +52,17 @@ impl Module {
             files: Vec::new(),
             assembly: Vec::new(),
             flags: Vec::new(),
+            strings: Vec::new(),
         }
     }
 
     pub fn flag(&self, name: &str) -> Option<i64> {
         self.flags.iter().find(|(flag, _)| flag == name).map(|(_, value)| *value)
+    }
+
+    /// What an alias stands for, and how far into that. Any other symbol stands for itself.
+    pub fn resolve(&self, symbol: Symbol) -> (Symbol, i64) {
+        if let SymbolKind::Alias(target, offset) = self.symbols[symbol].kind { (target, offset) } else { (symbol, 0) }
     }
 
     pub fn prototype(&self, symbol: Symbol) -> Option<&Prototype> {

@@ -3,17 +3,27 @@
 
 use madcap_ir::*;
 
-use crate::Editor;
+use crate::{Editor, Node};
 
 pub fn reduce_division(e: &mut Editor<'_>) {
     let divides = |inst: &Inst| matches!(inst.op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem) && inst.ty.is_small_int();
     if e.any(divides) {
-        e.sweep(|e, value| if divides(&e[value]) { reduce(e, value).or_else(|| e.revisit(value)) } else { None });
+        e.sweep(|e, value| {
+            if divides(&e[value]) {
+                {
+                    let Inst { op, ty, flags, args, .. } = e[value];
+                    reduce(e, Node { op, ty, flags, args: &args[..2] }).or_else(|| e.revisit(value))
+                }
+            } else {
+                None
+            }
+        });
     }
 }
 
-fn reduce(e: &mut Editor<'_>, value: Value) -> Option<Value> {
-    let Inst { op, ty, flags, args: [x, divisor, _], .. } = e[value];
+/// A cheaper way to do a division or remainder of at most 64 bits, if there is one.
+pub fn reduce(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
+    let Node { op, ty, flags, args: &[x, divisor] } = node else { return None };
     let is_signed = matches!(op, Op::SDiv | Op::SRem);
     let is_remainder = matches!(op, Op::URem | Op::SRem);
     let quotient = match e.bits_of(divisor) {

@@ -241,6 +241,21 @@ impl<'m> Editor<'m> {
         }
     }
 
+    /// A sweep that goes on past a fault, and gives the first.
+    pub fn try_sweep(
+        &mut self,
+        mut visit: impl FnMut(&mut Self, Value) -> Result<Option<Value>, Fault>,
+    ) -> Result<(), Fault> {
+        let mut outcome = Ok(());
+        self.sweep(|e, value| {
+            visit(e, value).unwrap_or_else(|fault| {
+                outcome = outcome.clone().and(Err(fault));
+                None
+            })
+        });
+        outcome
+    }
+
     #[inline]
     pub(crate) fn update_operands(&mut self, value: Value) {
         for arg in self.f.args_mut(value) {

@@ -20,13 +20,17 @@ mod merge_accesses;
 mod multiply_add;
 mod offsets;
 mod promote_slots;
+mod read_only;
+mod sink;
 mod split_aggregates;
+mod stack_atomics;
 mod switches;
 mod transfers;
 
 pub use editor::{Editor, Node, Values};
-pub use machine::{Contraction, FLAT, Machine, is_register};
+pub use machine::{Contraction, FLAT, GLOBAL, Machine, is_register};
 pub use pieces::part_type;
+pub use stack_atomics::guard_stack_atomics;
 
 /// Every pass that a pipeline can list.
 pub mod passes {
@@ -41,6 +45,8 @@ pub mod passes {
     pub use crate::multiply_add::{fuse_multiply_adds, shape_integer_multiply_adds};
     pub use crate::offsets::split_offsets;
     pub use crate::promote_slots::promote_slots;
+    pub use crate::read_only::mark_read_only_loads;
+    pub use crate::sink::sink;
     pub use crate::split_aggregates::split_aggregates;
     pub use crate::switches::lower_switches;
     pub use crate::transfers::expand_transfers;

@@ -1,6 +1,8 @@
 //! What the shared passes need to know of a target.
 
-use madcap_ir::{Kind, Op, Type};
+use madcap_ir::{Align, Kind, Op, Type, Value};
+
+use crate::{Editor, Node};
 
 /// Which multiplications and additions may become one fused operation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,8 +23,16 @@ pub trait Machine {
     /// shifts, logic, comparisons and changes of width, and selection. For an atomic, `operand` is the address.
     fn supports(&self, op: Op, result: Type, operand: Type) -> bool;
 
-    /// The most bytes that one load or store moves.
-    fn widest_access(&self, space: u32) -> u64;
+    /// The target's own expansion of an operation that it does not support, if it has one.
+    fn expand(&self, _: &mut Editor<'_>, _: Node<'_>) -> Option<Value> {
+        None
+    }
+
+    /// The most bytes that one load or store moves, at an address with this alignment.
+    fn widest_access(&self, space: u32, align: Align) -> u64;
+
+    /// Whether nothing in an address space changes while a kernel runs.
+    fn is_read_only(&self, space: u32) -> bool;
 
     /// Whether pointers into these two different address spaces can name the same byte.
     fn spaces_overlap(&self, a: u32, b: u32) -> bool;
@@ -32,6 +42,7 @@ pub trait Machine {
 
 /// The address space whose pointers can point into the others, on both vendors.
 pub const FLAT: u32 = 0;
+pub const GLOBAL: u32 = 1;
 
 /// Whether a value of this type fits one register as it is. Vectors do if they fill 32 bits with 8- or 16-bit lanes.
 #[inline]

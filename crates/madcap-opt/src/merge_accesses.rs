@@ -90,7 +90,7 @@ fn collect(e: &Editor<'_>, block: Block, effects: &mut Vec<Effect>, candidates: 
 
 fn find_runs(e: &mut Editor<'_>, effects: &mut [Effect], group: &mut [Candidate], runs: &mut Vec<Run>) {
     let base = group[0].location.base;
-    let widest = e.machine.widest_access(e.ty(base).space());
+
     let mut taken = vec![false; group.len()];
     for first in 0..group.len() {
         let start = group[first].location.start;
@@ -99,20 +99,18 @@ fn find_runs(e: &mut Editor<'_>, effects: &mut [Effect], group: &mut [Candidate]
             Op::Alloca(size, _) => group[first].align.max(Align::of(size.into()).at(start)),
             _ => group[first].align,
         };
-        let mut size = widest.min(possible.bytes());
+        let mut size = e.machine.widest_access(e.ty(base).space(), possible);
         while !taken[first] && size > group[first].location.size {
             if let Some(members) = cover(group, &taken, first, size)
                 && let Some(anchor) = anchor(e, effects, members.iter().map(|&member| group[member]))
             {
-                if let Op::Alloca(_, align) = &mut e.f[base].op {
-                    *align = Align::of(size).max(*align);
+                let align = possible.min(Align::of(size));
+                if let Op::Alloca(_, slot) = &mut e.f[base].op {
+                    *slot = align.max(*slot);
                 }
                 let (_, _, lane_bits, hints) = group[first].group;
-                let access = Access {
-                    offset: start as i32,
-                    hints: Hints::from_bits_retain(hints),
-                    ..Access::aligned(Align::of(size))
-                };
+                let access =
+                    Access { offset: start as i32, hints: Hints::from_bits_retain(hints), ..Access::aligned(align) };
                 runs.push(Run {
                     members: members.iter().map(|&member| effects[group[member].order].value).collect(),
                     anchor: effects[anchor].value,

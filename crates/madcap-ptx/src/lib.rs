@@ -1,6 +1,6 @@
 //! The back end for NVIDIA PTX.
 //!
-//! ptxas allocates registers and schedules, so this prints straight from the shared IR. It adds four passes of its own
+//! ptxas allocates registers and schedules, so this prints straight from the shared IR. It adds a few passes of its own
 //! to the shared ones, and [`Program`] puts the printed functions together with the variables that they need.
 
 mod abi;
@@ -28,14 +28,14 @@ pub use target::Target;
 /// The passes that only PTX needs.
 pub mod passes {
     pub use crate::lower::lower;
-    pub use crate::pointers::{guard_stack_atomics, mark_global_pointers, mark_read_only_loads};
+    pub use crate::pointers::{guard_stack_atomics, mark_global_pointers};
     pub use crate::select::select;
 }
 
 /// PTX's address spaces, by LLVM's numbers.
 mod space {
     pub const FLAT: u32 = madcap_opt::FLAT;
-    pub const GLOBAL: u32 = 1;
+    pub const GLOBAL: u32 = madcap_opt::GLOBAL;
     pub const SHARED: u32 = 3;
     pub const CONSTANT: u32 = 4;
     pub const LOCAL: u32 = 5;

@@ -95,8 +95,12 @@ impl Machine for Context<'_> {
         }
     }
 
-    fn widest_access(&self, _: u32) -> u64 {
-        16
+    fn widest_access(&self, _: u32, align: Align) -> u64 {
+        align.bytes().min(16)
+    }
+
+    fn is_read_only(&self, space: u32) -> bool {
+        matches!(space, space::CONSTANT | space::PARAM)
     }
 
     fn spaces_overlap(&self, a: u32, b: u32) -> bool {

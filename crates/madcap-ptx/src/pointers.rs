@@ -1,7 +1,7 @@
 //! What CUDA's rules say about where pointers lead.
 
 use madcap_ir::*;
-use madcap_opt::analysis::{Flow, follow_pointers};
+
 use madcap_opt::{Editor, Node, Values};
 
 use crate::select::TargetOp;
@@ -66,51 +66,8 @@ fn comes_from_host(e: &Editor<'_>, mut value: Value) -> bool {
     matches!(e[value].op, Op::Param(_))
 }
 
-/// Marks the loads from memory that cannot change while a kernel runs. From global memory they become `ld.global.nc`.
-pub fn mark_read_only_loads(e: &mut Editor<'_>, cx: &Context<'_>) {
-    let is_candidate = |e: &Editor<'_>, inst: &Inst| {
-        matches!(inst.op, Op::Load(access) if access.is_plain())
-            && matches!(e.ty(inst.args[0]).space(), space::GLOBAL | space::CONSTANT | space::PARAM)
-    };
-    if !e.any(|inst| is_candidate(e, inst)) {
-        return;
-    }
-    let flows = follow_pointers(e, |value| {
-        let is_read_only = match e[value].op {
-            _ if matches!(e.ty(value).space(), space::CONSTANT | space::PARAM) => true,
-            Op::SpaceCast => return None,
-            Op::Symbol(symbol) => e.module.variable(symbol).is_some_and(|variable| variable.constant),
-            // `noalias` holds only until the function returns, and the cache is not cleared until the kernel ends.
-            _ => cx.is_kernel() && e.param_traits(value).contains(ParamTraits::NO_ALIAS | ParamTraits::READ_ONLY),
-        };
-        Some(if is_read_only { Flow::Always(()) } else { Flow::Mixed })
-    });
-    let is_read_only = |&load: &Value| is_candidate(e, &e[load]) && flows[e[load].args[0].index()] == Flow::Always(());
-    for load in e.f.placed().filter(is_read_only).collect::<Vec<_>>() {
-        if let Op::Load(access) = &mut e.f[load].op {
-            access.hints |= Hints::INVARIANT;
-        }
-    }
-}
-
-/// PTX has no atomics on the stack. Where a flat pointer might lead there, this asks at run time.
 pub fn guard_stack_atomics(e: &mut Editor<'_>, cx: &Context<'_>) {
-    let is_flat_atomic = |e: &Editor<'_>, inst: &Inst| {
-        matches!(inst.op, Op::Atomic(..) | Op::CompareSwap(_)) && e.ty(inst.args[0]) == FLAT
-    };
-    if !cx.program.has_stack_slots || !e.any(|inst| is_flat_atomic(e, inst)) {
-        return;
+    if cx.program.has_stack_slots {
+        madcap_opt::guard_stack_atomics(e, |e, pointer| e.emit(TargetOp::IsLocal.into(), Type::I1, &[pointer]));
     }
-    e.sweep(|e, value| {
-        let (Inst { op, ty, .. }, args) = (e[value], Values::from(e.f.args(value)));
-        is_flat_atomic(e, &e[value]).then(|| {
-            let is_local = e.emit(TargetOp::IsLocal.into(), Type::I1, &args[..1]);
-            let on_stack = |e: &mut Editor<'_>| {
-                let mut args = args.clone();
-                args[0] = e.cast(Op::SpaceCast, args[0], Type::pointer(space::LOCAL));
-                e.emit(op, ty, &args)
-            };
-            e.if_else(is_local, on_stack, |e| e.emit(op, ty, &args))
-        })
-    });
 }

@@ -72,15 +72,6 @@ impl<'m> Program<'m> {
         self.intrinsics[symbol].as_ref()
     }
 
-    /// What an alias stands for. Any other symbol stands for itself.
-    pub(crate) fn resolve(&self, symbol: Symbol) -> (Symbol, i64) {
-        if let SymbolKind::Alias(target, offset) = self.module.symbols[symbol].kind {
-            (target, offset)
-        } else {
-            (symbol, 0)
-        }
-    }
-
     /// Whether the listing is to hold a symbol's body or contents.
     pub fn is_defined(&self, symbol: Symbol) -> bool {
         let data = &self.module.symbols[symbol];
@@ -139,7 +130,7 @@ impl<'m> Program<'m> {
         initializer
             .into_iter()
             .flat_map(|contents| &contents.relocations)
-            .map(|relocation| self.resolve(relocation.symbol).0)
+            .map(|relocation| self.module.resolve(relocation.symbol).0)
     }
 
     /// Calls `compile` for each definition that is exported or reached, and gives the whole listing. For a variable,

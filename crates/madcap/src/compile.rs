@@ -1,18 +1,30 @@
 //! From LLVM IR and a choice of GPU to code.
 
 use madcap_llvm::Header;
-use madcap_ptx::{Gpu, Program, Target};
+use madcap_ptx::{Gpu, Target};
 
-use crate::{Contraction, Diagnostic, Source, Trace, pipeline};
+use crate::pipeline::{amd, ptx};
+use crate::{Contraction, Diagnostic, Source, Trace, assembler};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Emit {
+    /// PTX, or AMD assembly.
+    Listing,
+    /// An AMD object for a linker.
+    Relocatable,
+    /// A linked AMD object, which a driver loads.
+    CodeObject,
+}
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Such as `sm_80`. Without it, the architecture's default in `llc`.
+    /// Such as `sm_80` or `gfx1100`. Without it, the architecture's default in `llc`.
     pub gpu: Option<String>,
     /// A target triple, or just its architecture. It overrules the module's own.
     pub triple: Option<String>,
     /// Each `+name` or `-name`.
     pub features: Vec<String>,
+    pub emit: Emit,
     /// From 0 to 3.
     pub level: u8,
     /// Without it, `Fast` for the architectures `ptx32` and `ptx64`, and else `On`.
@@ -23,6 +35,8 @@ pub struct Options {
     pub exact_sqrt: bool,
     /// Whether `f32` denormals are flushed to zero in functions that have no attribute about it.
     pub flush_denormals: bool,
+    /// The most vector registers that AMD code may use. Under 16, or 48 with calls, counts as that.
+    pub max_vgprs: Option<u32>,
 }
 
 impl Default for Options {
@@ -31,11 +45,13 @@ impl Default for Options {
             gpu: None,
             triple: None,
             features: Vec::new(),
+            emit: Emit::Listing,
             level: 3,
             contraction: None,
             division_precision: 2,
             exact_sqrt: true,
             flush_denormals: false,
+            max_vgprs: None,
         }
     }
 }
@@ -45,13 +61,35 @@ impl Options {
         Self { gpu: Some(gpu.into()), ..Self::default() }
     }
 
-    fn target(&self, header: &Header) -> Result<Target, Diagnostic> {
-        let triple = self.triple.as_deref().or(header.triple.as_deref()).unwrap_or_default();
-        let architecture = triple.split('-').next().unwrap_or_default();
-        let is_amd = |name: &str| name.starts_with("amdg") || name.starts_with("gfx");
-        if self.gpu.as_deref().map_or(is_amd(architecture), is_amd) {
-            return Err(Diagnostic::error("compiling LLVM IR for AMD GPUs is not supported"));
+    /// Whether a name is meant for an AMD GPU, even one that does not exist.
+    pub fn is_amd_gpu(name: &str) -> bool {
+        name.starts_with("gfx") || assembler::Gpu::named(name.split(':').next().unwrap_or_default()).is_some()
+    }
+
+    fn amd_target(&self, triple: &str) -> Result<amd::Target, Diagnostic> {
+        if !triple.is_empty() && !triple.starts_with("amdgcn") {
+            return Err(Diagnostic::error(format!("cannot compile code for '{triple}' to AMD code")));
         }
+        let os = if triple.is_empty() { assembler::Os::Hsa } else { assembler::Os::of_triple(triple) };
+        let (fusion, features): (Vec<_>, Vec<_>) =
+            self.features.iter().map(String::as_str).partition(|feature| feature.ends_with("no-fma"));
+        let default_gpu = if os == assembler::Os::Hsa { "gfx700" } else { "gfx600" };
+        let gpu = assembler::Target::new(self.gpu.as_deref().unwrap_or(default_gpu), &features.join(","))?;
+        let may_fuse = fusion.last().is_none_or(|feature| feature.starts_with('-'));
+        Ok(amd::Target {
+            gpu,
+            os,
+            contraction: if may_fuse { self.contraction.unwrap_or(Contraction::On) } else { Contraction::Off },
+        })
+    }
+
+    fn ptx_target(&self, triple: &str, header: &Header) -> Result<Target, Diagnostic> {
+        if self.emit != Emit::Listing {
+            return Err(
+                Diagnostic::error("PTX is text, so there is no object file to write").note("ptxas makes a cubin of it")
+            );
+        }
+        let architecture = triple.split('-').next().unwrap_or_default();
         let (address_bits, is_legacy) = match architecture {
             "nvptx" => (32, false),
             "nvptx64" => (64, false),
@@ -82,7 +120,7 @@ impl Options {
     }
 }
 
-/// Compiles LLVM's textual IR to PTX.
+/// Compiles LLVM's textual IR to PTX or to AMD code.
 ///
 /// ```
 /// let ir = b"define ptx_kernel void @k(ptr %out) { store i32 7, ptr %out \n ret void }";
@@ -96,23 +134,13 @@ pub fn compile(source: Source<'_>, options: &Options) -> Result<Vec<u8>, Diagnos
 
 /// Like [`compile`], and records what `trace` asks for.
 pub fn compile_traced(source: Source<'_>, options: &Options, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
-    trace.start(pipeline::pass_names())?;
-    let target = options.target(&Header::of(source))?;
-    let (mut module, mut functions) = madcap_llvm::read(source, target.layout())?;
-    trace.lap("read");
-    madcap_ptx::copy_aliased_functions(&mut module, &mut functions);
-    let program = Program::new(&module, &functions, &target);
-    let mut bodies = Vec::new();
-    bodies.resize_with(module.symbols.len(), || None);
-    for function in functions {
-        let index = function.symbol.as_u32() as usize;
-        bodies[index] = Some(function);
+    let header = Header::of(source);
+    let triple = options.triple.as_deref().or(header.triple.as_deref()).unwrap_or_default();
+    if options.gpu.as_deref().is_some_and(Options::is_amd_gpu)
+        || triple.starts_with("amdgcn") && !options.gpu.as_deref().is_some_and(|gpu| gpu.starts_with("sm_"))
+    {
+        amd::compile(source, &options.amd_target(triple)?, options, trace)
+    } else {
+        ptx::compile(source, &options.ptx_target(triple, &header)?, options.level, trace)
     }
-    trace.lap("prepare");
-    let listing = program.link(|symbol| {
-        let body = bodies[symbol.as_u32() as usize].take();
-        body.map(|body| pipeline::compile_function(&program, body, options.level, trace)).transpose()
-    });
-    trace.lap("link");
-    listing.map_err(|fault| fault.in_source(source))
 }

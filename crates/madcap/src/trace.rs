@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 use std::time::{Duration, Instant};
 
+use madcap_amdgpu::Resources;
 use madcap_ir::{Fault, Listing};
 use madcap_opt::Editor;
 
@@ -15,6 +16,9 @@ pub struct Trace {
     pub time_passes: bool,
     /// Whether to check the IR after each pass. On by default in debug builds.
     pub verify_each: bool,
+    /// What each kernel for an AMD GPU turned out to need.
+    pub kernels: Vec<Resources>,
+    target_op_name: Option<fn(u32) -> String>,
     listings: String,
     times: Vec<(&'static str, Duration)>,
     lap_start: Option<Instant>,
@@ -29,10 +33,24 @@ impl Default for Trace {
 impl Trace {
     pub fn new(print_after: Vec<String>, time_passes: bool, verify_each: bool) -> Self {
         let verify_each = verify_each || cfg!(debug_assertions);
-        Self { print_after, time_passes, verify_each, listings: String::new(), times: Vec::new(), lap_start: None }
+        Self {
+            print_after,
+            time_passes,
+            verify_each,
+            kernels: Vec::new(),
+            target_op_name: None,
+            listings: String::new(),
+            times: Vec::new(),
+            lap_start: None,
+        }
     }
 
-    pub(crate) fn start(&mut self, passes: impl Iterator<Item = &'static str> + Clone) -> Result<(), Diagnostic> {
+    pub(crate) fn start(
+        &mut self,
+        passes: impl Iterator<Item = &'static str> + Clone,
+        target_op_name: fn(u32) -> String,
+    ) -> Result<(), Diagnostic> {
+        self.target_op_name = Some(target_op_name);
         self.lap_start = self.time_passes.then(Instant::now);
         match self.print_after.iter().find(|name| *name != "all" && passes.clone().all(|pass| pass != *name)) {
             Some(name) => Err(Diagnostic::error(format!("unknown pass '{name}'")).suggest(name, passes)),
@@ -52,9 +70,10 @@ impl Trace {
 
     pub(crate) fn after_pass(&mut self, name: &'static str, e: &Editor<'_>) -> Result<(), Fault> {
         self.lap(name);
-        if self.print_after.iter().any(|wanted| wanted == name || wanted == "all") {
-            let _ =
-                write!(self.listings, "; after {name}\n{}", Listing::new(e.module, &e.f, &madcap_ptx::target_op_name));
+        if self.print_after.iter().any(|wanted| wanted == name || wanted == "all")
+            && let Some(target_op_name) = self.target_op_name
+        {
+            let _ = write!(self.listings, "; after {name}\n{}", Listing::new(e.module, &e.f, &target_op_name));
             self.lap("list");
         }
         if self.verify_each {

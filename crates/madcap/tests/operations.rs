@@ -1,10 +1,10 @@
 //! Each operation at each kind of type, compiled and emulated, against the interpreter on edge values.
 
 use madcap::run::{Argument, Buffer, Launch, Run, emulate};
-use madcap::{Options, Source, Trace};
+use madcap::{Emit, Options, Source, Trace};
 
-/// A GPU that needs most expansions, and one that needs few.
-const GPUS: [(&str, u8); 2] = [("sm_52", 0), ("sm_90", 3)];
+/// Of each vendor, a GPU that needs most expansions and one that needs few.
+const GPUS: [(&str, u8); 4] = [("sm_52", 0), ("sm_90", 3), ("gfx600", 0), ("gfx1201", 3)];
 const THREADS: usize = 96;
 /// The bytes between one thread's operands, and between its results.
 const STRIDE: usize = 64;
@@ -74,7 +74,14 @@ fn check(ty: &str, result: &str, body: &str) {
     };
     let wanted = run(ir.as_bytes());
     for (gpu, level) in GPUS {
-        let options = Options { level, ..Options::for_gpu(gpu) };
+        let (ir, emit) = match Options::is_amd_gpu(gpu) {
+            true => (
+                ir.replace("ptx_kernel", "amdgpu_kernel").replace("nvvm.read.ptx.sreg.tid", "amdgcn.workitem.id"),
+                Emit::CodeObject,
+            ),
+            false => (ir.clone(), Emit::Listing),
+        };
+        let options = Options { level, emit, ..Options::for_gpu(gpu) };
         let code = madcap::compile_traced(
             Source::new("k.ll", ir.as_bytes()),
             &options,

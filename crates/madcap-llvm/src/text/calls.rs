@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::attributes::AttributeList;
 use super::function::BodyParser;
+use super::metadata::Operand;
 use super::*;
 use crate::intrinsics::IntrinsicCall;
 
@@ -130,13 +131,24 @@ impl BodyParser<'_, '_> {
             let mut param = Param::of(self.value_type()?);
             self.param_attributes(&mut param)?;
             let value = match is_metadata {
-                true => self.metadata_operand().map(|_| self.body.f.undef(Type::OPAQUE))?,
+                true => self.metadata_argument()?,
                 false => self.value(param.ty)?,
             };
             arguments.values.push(value);
             arguments.params.push(param);
         }
         Ok(())
+    }
+
+    /// Only a string, or a tuple of one, has a meaning.
+    fn metadata_argument(&mut self) -> Result<Value> {
+        let operand = self.metadata_operand()?;
+        let ((&[Operand::String(text)], _) | (_, Operand::String(text))) = (self.metadata.tuple(operand), operand)
+        else {
+            return Ok(self.body.f.undef(Type::OPAQUE));
+        };
+        self.module.strings.push(text.unescaped().into());
+        Ok(self.body.f.leaf(Op::constant(self.parser.module.strings.len() as u64 - 1), Type::OPAQUE))
     }
 
     fn operand_bundles(&mut self) -> Result<()> {

@@ -2,8 +2,10 @@
 
 mod alias;
 mod known_bits;
+mod loops;
 mod pointer_flow;
 
 pub use alias::Location;
 pub use known_bits::Known;
+pub use loops::Loops;
 pub use pointer_flow::{Flow, follow_pointers};

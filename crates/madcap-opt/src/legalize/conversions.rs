@@ -35,12 +35,15 @@ pub fn expand(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
             e.cast(op, single, to)
         }
         Op::FpToUiSat | Op::FpToSiSat => saturating(e, value, to, op == Op::FpToSiSat),
-        Op::FpToUi | Op::FpToSi if to.width() > 64 => float_to_wide(e, value, to),
+        Op::FpToUi | Op::FpToSi if to.width() >= 64 => float_to_wide(e, value, to),
         Op::FpToUi | Op::FpToSi if to != register_for(to) => {
             let int = e.cast(op, value, register_for(to));
             e.cast(Op::Trunc, int, to)
         }
-        Op::UiToFp | Op::SiToFp if from.width() <= 24 && to.width() == 16 && !e.machine.supports(op, to, Type::I32) => {
+        Op::UiToFp | Op::SiToFp
+            if (to == Type::F16 || from.width() <= 24 && to == Type::BF16)
+                && !e.machine.supports(op, to, Type::I32) =>
+        {
             let exact = e.cast(op, value, Type::F32);
             e.cast(Op::FpTrunc, exact, to)
         }
@@ -59,6 +62,7 @@ pub fn expand(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
             e.cast(Op::FpTrunc, odd, to)
         }
         Op::UiToFp if from.width() > 64 => leading_bits_to_float(e, value, 64, to),
+        Op::UiToFp if from == Type::I64 && to == Type::F32 => leading_bits_to_float(e, value, 32, to),
         _ => return None,
     })
 }

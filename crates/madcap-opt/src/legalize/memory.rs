@@ -1,4 +1,4 @@
-//! Cuts loads and stores into accesses that are aligned to their size and that the target has.
+//! Cuts loads and stores into accesses that the target has at their alignment.
 
 use madcap_ir::*;
 
@@ -16,25 +16,26 @@ struct Plan {
 fn plan(e: &Editor<'_>, ty: Type, address: Value, access: &mut Access) -> Option<Plan> {
     let (size, part) = (e.types().store_size(ty), part_type(ty));
     let is_single = is_register(ty) && ty != Type::I1 || ty == Type::I8;
-    if is_single && access.align.bytes() >= size {
+    if is_single && (size <= 4 || access.ordering != Ordering::NotAtomic) && access.align.bytes() >= size {
         return None;
     }
-    let widest = e.machine.widest_access(e.ty(address).space());
+    let widest = |align: Align| e.machine.widest_access(e.ty(address).space(), align);
     let is_tuple = is_register(part) && e.types().bits(part) >= 32 && matches!(ty.lanes() / part.lanes(), 2 | 4);
     let is_atomic = access.ordering != Ordering::NotAtomic;
-    if is_tuple && access.align.bytes().min(widest) >= size && !is_atomic {
+    if (is_single || is_tuple) && widest(access.align) >= size && !is_atomic {
         return None;
     }
     access.align = access.align.max(e.known(address).align_at(access.offset.into()));
     let natural = if e.types().bits(part) > 32 || is_atomic { 8 } else { 4 };
-    let unit = Align::of(size | natural).min(access.align).bytes();
+    let unit =
+        Align::of(size | natural).bytes().min(if is_atomic { access.align.bytes() } else { widest(access.align) });
     if is_atomic && unit < size {
         return None;
     }
     let (mut chunks, mut offset) = (Vec::new(), 0);
     while offset < size {
         let register = unit.max(4);
-        let most = (size - offset).min(widest).min(4 * register).min(access.align.at(offset as i64).bytes());
+        let most = (size - offset).min(4 * register).min(widest(access.align.at(offset as i64)).max(unit));
         let bytes = 1 << most.ilog2();
         let int = Type::int(8 * register.min(bytes) as u32);
         chunks.push((offset, if bytes > register { int.vector((bytes / register) as u32) } else { int }));

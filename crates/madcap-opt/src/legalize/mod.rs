@@ -49,6 +49,13 @@ fn lower(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
         FMulAdd => Some(floats::multiply_add(e, node)),
         Bitcast | PtrAdd | PtrToInt | IntToPtr | SpaceCast | Branch | Switch => None,
         _ if is_register(operand) && is_register(node.ty) && e.machine.supports(node.op, node.ty, operand) => None,
+        UDiv | SDiv | URem | SRem
+            if is_register(operand)
+                && let Some(cheaper) = crate::division::reduce(e, node) =>
+        {
+            Some(cheaper)
+        }
+        _ if let Some(expanded) = e.machine.expand(e, node) => Some(expanded),
         op => match op.shape() {
             Shape::Int(_) | Shape::Overflow => integers::expand(e, node),
             Shape::Convert => conversions::expand(e, node),

@@ -73,7 +73,7 @@ fn elements(out: &mut Vec<u8>, program: &Program<'_>, contents: &Initializer, un
 }
 
 fn address(program: &Program<'_>, relocation: &Relocation) -> Result<impl Print, &'static str> {
-    let (symbol, offset) = program.resolve(relocation.symbol);
+    let (symbol, offset) = program.module.resolve(relocation.symbol);
     let (home, offset) = (space_of(program.module, symbol), offset.wrapping_add(relocation.addend));
     if home == space::SHARED {
         return Err("an initialiser that holds the address of shared memory");

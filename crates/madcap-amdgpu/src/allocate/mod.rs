@@ -1,0 +1,209 @@
+//! Register allocation: scalar registers first, since spilling them takes vector ones, and then vector registers.
+//!
+//! Copies are coalesced into webs, and each web takes the lowest run of registers that is free wherever it is live. If
+//! one does not fit, the webs are placed again with the most used first, those that find no room are spilled, and the
+//! round is repeated. A spilled web leaves only temporaries that live for an instruction or a few, so this ends.
+
+mod liveness;
+mod occupancy;
+mod spill;
+mod webs;
+
+use madcap_amd_isa::{Feature, Target};
+use madcap_ir::{Fault, Origin};
+
+use self::liveness::Liveness;
+use self::occupancy::{Occupancy, RegSet};
+use self::spill::Spiller;
+pub use self::spill::stack_access;
+use self::webs::Webs;
+use crate::mir::{Bank, Mir, Reg};
+use crate::{Context, abi};
+
+/// VCC's number among the scalar registers.
+pub const VCC: u16 = 106;
+/// Kept free for far branches, and for stack offsets that an instruction has no room for.
+pub const TEMPORARIES: std::ops::Range<u16> = 28..30;
+
+/// The multiple at which a run of registers must start.
+pub fn alignment(target: &Target, bank: Bank, len: u32) -> u32 {
+    match bank {
+        Bank::Scalar => len.next_power_of_two().min(4),
+        _ if len > 1 && target.has(Feature::AlignedVgprTuples) => 2,
+        _ => 1,
+    }
+}
+
+#[derive(Default)]
+pub struct Allocation {
+    /// By virtual register.
+    pub numbers: Vec<u16>,
+    /// The vector registers in whose lanes scalar ones are kept. Their inactive lanes matter too.
+    pub lane_vgprs: Vec<u16>,
+    pub spilled_sgprs: u32,
+    pub spilled_vgprs: u32,
+}
+
+/// The registers that each bank may use.
+struct Files([RegSet; 3]);
+
+struct Round<'a> {
+    mir: &'a Mir,
+    liveness: Liveness,
+    webs: Webs,
+}
+
+pub fn allocate(mir: &mut Mir, cx: &Context<'_>, origin: Origin) -> Result<Allocation, Fault> {
+    const MOST_ROUNDS: usize = 64;
+    let target = cx.target;
+    let is_reserved = |&number: &u16| {
+        number < 4 && !abi::has_flat_scratch(target)
+            || TEMPORARIES.contains(&number)
+            || (abi::STACK_POINTER..=abi::FRAME_POINTER).contains(&number) && (mir.has_calls || !cx.is_kernel())
+    };
+    let sgprs = (0..crate::finish::sgpr_limit(target) as u16).filter(|number| !is_reserved(number));
+    let (total, has_agprs) =
+        (cx.vgpr_limit(), target.has(Feature::UnifiedAccumulators) && !mir.has_calls && cx.is_kernel());
+    let total = total
+        - u32::from(
+            total <= 256 && mir.instrs.iter().any(|instr| crate::finish::reads_past_shift_amount(&instr.inst, target)),
+        );
+    let agprs = if has_agprs { total.saturating_sub(256) } else { 0 };
+    let mut files = Files([
+        RegSet::of(sgprs.chain([VCC, VCC + 1])),
+        RegSet::of(0..total.min(256) as u16),
+        RegSet::of(0..agprs as u16),
+    ]);
+    let (mut allocation, mut spiller) = (Allocation::default(), Spiller::new(cx, agprs > 0));
+    for scalar in [true, false] {
+        if !scalar {
+            // Across a call, only a register that the callee saves keeps its active lanes.
+            let suits = |&number: &u16| !mir.has_calls || abi::is_callee_saved(Bank::Vector, number);
+            let candidates = (if cx.is_kernel() { 8 } else { abi::RESULT_VGPRS as u16 + 1 }..total.min(256) as u16)
+                .rev()
+                .filter(suits);
+            allocation.lane_vgprs = candidates.take(spiller.lane_vgprs()).collect();
+            files.0[Bank::Vector as usize] =
+                files.0[Bank::Vector as usize] & !RegSet::of(allocation.lane_vgprs.iter().copied());
+        }
+        for round_number in 0.. {
+            let mut liveness = Liveness::of(mir, scalar);
+            let round = Round { mir, webs: Webs::coalesce(mir, target, &mut liveness), liveness };
+            allocation.numbers.resize(mir.group_of.len(), 0);
+            if round.assign(&files, false, &mut allocation.numbers).is_empty() {
+                break;
+            }
+            let unplaced = round.assign(&files, true, &mut allocation.numbers);
+            if unplaced.is_empty() {
+                break;
+            }
+            let places = round.share_homes(&unplaced);
+            let webs = round.webs;
+            if round_number == MOST_ROUNDS || unplaced.iter().all(|&group| mir.groups[group as usize].is_temporary) {
+                return Err(cx.unsupported(
+                    origin,
+                    format_args!("an instruction that needs more than the {total} vector registers allowed"),
+                ));
+            }
+            spiller.spill(mir, &webs, &places);
+        }
+    }
+    if allocation.lane_vgprs.len() < spiller.lane_vgprs() {
+        return Err(cx.unsupported(origin, "spilling so many scalar registers"));
+    }
+    spiller.finish(mir, &mut allocation);
+    Ok(allocation)
+}
+
+impl Round<'_> {
+    /// Gives a number to every live register, and returns the webs, by their first group, that found no room.
+    fn assign(&self, files: &Files, by_weight: bool, numbers: &mut [u16]) -> Vec<u32> {
+        let mir = self.mir;
+        let mut hints = vec![None; mir.groups.len()];
+        for &(reg, number) in self.webs.hints.iter().rev() {
+            let leader = self.webs.leader(reg);
+            hints[mir.group_of[leader as usize] as usize] =
+                number.checked_sub((leader - mir.group(leader).first) as u16);
+        }
+        let key = |index: u32| {
+            let group = &mir.groups[index as usize];
+            let start =
+                self.members(index).iter().filter_map(|member| member.first()).map(|stretch| stretch.start).min()?;
+            let rank = match () {
+                _ if group.fixed.is_some() => 0,
+                _ if by_weight && !group.is_temporary => u32::MAX - self.density(group.first, group.len).to_bits(),
+                _ if hints[index as usize].is_some() => 1,
+                _ => 258 - u32::from(group.len),
+            };
+            Some((rank, start, index))
+        };
+        let mut order: Vec<_> = (1..mir.groups.len() as u32).filter_map(key).collect();
+        order.sort_unstable();
+
+        let mut occupancies = [None, None, None];
+        let mut unplaced = Vec::new();
+        for (.., index) in order {
+            let group = &mir.groups[index as usize];
+            let occupancy = occupancies[group.bank as usize].get_or_insert_with(|| self.clobbered_by_calls(group.bank));
+            let (file, align) = (files.0[group.bank as usize], self.webs.alignments[index as usize]);
+            let number = group.fixed.or_else(|| {
+                let free = occupancy.free_for(self.members(index), file);
+                let preferred = hints[index as usize].or(group.is_mask.then_some(VCC));
+                preferred
+                    .filter(|&number| free.contains(number) && number.is_multiple_of(align.into()))
+                    .or_else(|| free.first_aligned(align))
+            });
+            let Some(number) = number else {
+                unplaced.push(index);
+                if by_weight { continue } else { return unplaced }
+            };
+            occupancy.give(self.members(index), number);
+            numbers[group.first as usize..]
+                .iter_mut()
+                .zip(number..number + u16::from(group.len))
+                .for_each(|(place, number)| *place = number);
+        }
+        for reg in (0..numbers.len() as Reg).filter(|&reg| self.webs.leader(reg) != reg) {
+            numbers[reg as usize] = numbers[self.webs.leader(reg) as usize];
+        }
+        unplaced
+    }
+
+    fn members(&self, group: u32) -> &[liveness::Stretches] {
+        let group = &self.mir.groups[group as usize];
+        &self.liveness.stretches[group.first as usize..][..group.len.into()]
+    }
+
+    /// Gives each web that is to be spilled a run of places, which it shares with webs that are live elsewhere.
+    fn share_homes(&self, unplaced: &[u32]) -> Vec<(u32, u32)> {
+        let mut pages: Vec<Occupancy> = Vec::new();
+        let place = |&group: &u32| {
+            let members = self.members(group);
+            let fits = |(page, occupancy): (usize, &Occupancy)| {
+                Some((page, occupancy.free_for(members, !RegSet::default()).first_aligned(1)?))
+            };
+            let (page, number) = pages.iter().enumerate().find_map(fits).unwrap_or((pages.len(), 0));
+            pages.resize_with(pages.len().max(page + 1), || Occupancy::new(self.liveness.end));
+            pages[page].give(members, number);
+            (group, 256 * page as u32 + u32::from(number))
+        };
+        unplaced.iter().filter(|&&group| !self.mir.groups[group as usize].is_temporary).map(place).collect()
+    }
+
+    /// How much a web is used for the room that it takes.
+    fn density(&self, first: Reg, len: u8) -> f32 {
+        let regs = first as usize..first as usize + usize::from(len);
+        let length: u32 =
+            self.liveness.stretches[regs.clone()].iter().flatten().map(|stretch| stretch.end - stretch.start).sum();
+        self.liveness.weights[regs].iter().sum::<f32>() / length as f32
+    }
+
+    fn clobbered_by_calls(&self, bank: Bank) -> Occupancy {
+        let mut occupancy = Occupancy::new(self.liveness.end);
+        if !self.liveness.calls.is_empty() {
+            let clobbered = RegSet::of((0..256).filter(|&number| !abi::is_callee_saved(bank, number)));
+            self.liveness.calls.iter().for_each(|&point| occupancy.take(point, point + 1, clobbered));
+        }
+        occupancy
+    }
+}

@@ -1,0 +1,293 @@
+//! Moves webs out of their file: scalar registers to the lanes of vector ones, vector registers to accumulators while
+//! there are any, and else to the stack.
+
+use madcap_amd_isa::{Class, Format, Generation, Inst, Op as I, Operand, Slot, Target};
+use madcap_ir::LineId;
+use rustc_hash::FxHashMap;
+
+use super::webs::Webs;
+use super::{Allocation, TEMPORARIES};
+use crate::finish::instruction;
+use crate::mir::{Bank, Instr, Mir, Reg, Traits};
+use crate::{Context, abi};
+
+/// A value that has been fetched serves this many instructions more.
+const REUSE_DISTANCE: usize = 6;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Home {
+    /// A lane, counted through all the vector registers that are set aside.
+    Lane(u32),
+    Accumulator(Reg),
+    /// An offset in the frame.
+    Stack(u32),
+}
+
+impl Home {
+    fn advanced(self, dwords: u32) -> Self {
+        match self {
+            Self::Lane(lane) => Self::Lane(lane + dwords),
+            Self::Accumulator(reg) => Self::Accumulator(reg + dwords),
+            Self::Stack(offset) => Self::Stack(offset + 4 * dwords),
+        }
+    }
+}
+
+pub struct Spiller<'a> {
+    target: &'a Target,
+    is_kernel: bool,
+    has_accumulators: bool,
+    lanes: u32,
+    stack_dwords: u32,
+    rounds: usize,
+    /// Each instruction that names a vector register with lanes, the slot, and which of those registers it is.
+    lane_operands: Vec<(u32, Slot, u32)>,
+    /// The block that is being rewritten.
+    code: Vec<u32>,
+    line: LineId,
+}
+
+/// The instructions that load or store one register at an offset from a stack register, or from the start of the stack.
+pub fn stack_access(target: &Target, is_store: bool, base: Option<u16>, offset: u32) -> (Option<Inst>, Inst) {
+    let is_flat = abi::has_flat_scratch(target);
+    let ops =
+        if is_flat { [I::SCRATCH_LOAD_B32, I::SCRATCH_STORE_B32] } else { [I::BUFFER_LOAD_B32, I::BUFFER_STORE_B32] };
+    let mut access = instruction(target, ops[usize::from(is_store)]);
+    let (mut base, mut setup) = (base.map(|number| Operand::sgpr(number as u8)), None);
+    access.immediate = (i64::from(offset) % (access.offset_range(target).end() + 1)) as i32;
+    if offset != access.immediate as u32 {
+        let mut add = instruction(target, if base.is_some() { I::S_ADD_U32 } else { I::S_MOV_B32 });
+        add[Slot::DST] = Operand::sgpr(TEMPORARIES.start as u8);
+        add.set_constant(target, Slot::SRC0, ((offset - access.immediate as u32) * abi::stack_scale(target)).into());
+        add[Slot::SRC1] = base.replace(add[Slot::DST]).unwrap_or(Operand::OFF);
+        setup = Some(add);
+    }
+    if is_flat {
+        access[Slot::BASE] = base.unwrap_or(Operand::OFF);
+    } else {
+        let nothing = if target.generation >= Generation::Gfx12 { Some(Operand::NULL) } else { Operand::integer(0) };
+        (access[Slot::BASE], access[Slot::SOFFSET]) =
+            (Operand::sgpr(0).sized(4), base.or(nothing).unwrap_or(Operand::OFF));
+    }
+    (setup, access)
+}
+
+impl<'a> Spiller<'a> {
+    pub fn new(cx: &Context<'a>, has_accumulators: bool) -> Self {
+        let (lane_operands, code, line) = Default::default();
+        Self {
+            target: cx.target,
+            is_kernel: cx.is_kernel(),
+            has_accumulators,
+            lanes: 0,
+            stack_dwords: 0,
+            rounds: 0,
+            lane_operands,
+            code,
+            line,
+        }
+    }
+
+    pub fn lane_vgprs(&self) -> usize {
+        self.lanes.div_ceil(self.target.wave_size()) as usize
+    }
+
+    /// `places` has the first group of each web, and where it goes among the homes of this round.
+    pub fn spill(&mut self, mir: &mut Mir, webs: &Webs, places: &[(u32, u32)]) {
+        let mut homes = vec![None; mir.group_of.len()];
+        let (first_lane, first_byte) = (self.lanes, mir.frame_bytes.next_multiple_of(4));
+        for &(group, place) in places {
+            let group = mir.groups[group as usize];
+            let len = u32::from(group.len);
+            let first = match group.bank {
+                Bank::Scalar => {
+                    self.lanes = self.lanes.max(first_lane + place + len);
+                    Home::Lane(first_lane + place)
+                }
+                Bank::Vector if self.has_accumulators => Home::Accumulator(mir.new_group(Bank::Accumulator, group.len)),
+                _ => {
+                    mir.frame_bytes = mir.frame_bytes.max(first_byte + 4 * (place + len));
+                    self.stack_dwords += len;
+                    Home::Stack(first_byte + 4 * place)
+                }
+            };
+            (0..len).for_each(|index| homes[(group.first + index) as usize] = Some(first.advanced(index)));
+        }
+        let homes: Vec<_> = (0..homes.len() as Reg).map(|reg| homes[webs.leader(reg) as usize]).collect();
+        self.rounds += 1;
+        for block in 0..mir.blocks.len() {
+            let old = std::mem::take(&mut mir.blocks[block].code);
+            // The temporaries that hold each run of registers, and where they were filled.
+            let mut fetched = FxHashMap::default();
+            let mut rest = &old[..];
+            while !rest.is_empty() {
+                let len =
+                    1 + rest[1..].iter().take_while(|&&index| mir.instrs[index as usize].has(Traits::GLUED)).count();
+                self.rewrite(mir, rest.split_off(..len).unwrap_or_default(), &homes, &mut fetched);
+            }
+            mir.blocks[block].code = std::mem::take(&mut self.code);
+        }
+    }
+
+    /// Rewrites a run of glued instructions, fetching before it and saving after it.
+    fn rewrite(
+        &mut self,
+        mir: &mut Mir,
+        unit: &[u32],
+        homes: &[Option<Home>],
+        fetched: &mut FxHashMap<(Reg, usize), (Reg, usize)>,
+    ) {
+        let home_of = |reg: Reg| homes.get(reg as usize).copied().flatten();
+        let first = mir.instrs[unit[0] as usize];
+        self.line = first.line;
+        if unit.len() == 1 && self.rewrite_move(mir, &first, &home_of) {
+            first.each_write(|_| fetched.clear());
+            return;
+        }
+        // Within the unit, each group that it touches has one temporary.
+        let (mut temporaries, mut saves) = (Vec::<(std::ops::Range<Reg>, Reg)>::new(), Vec::new());
+        for &index in unit {
+            for slot in (0..Slot::COUNT).rev() {
+                let instr = mir.instrs[index as usize];
+                let (run, Some(home)) = (instr.run(slot), home_of(instr.regs[slot])) else { continue };
+                if let Home::Accumulator(accumulator) = home
+                    && self.takes_accumulators(&instr, slot)
+                {
+                    self.retarget(mir, index, slot, accumulator);
+                    continue;
+                }
+                let covering =
+                    temporaries.iter().find(|(covered, _)| covered.start <= run.start && run.end <= covered.end);
+                let temporary = match covering {
+                    Some((covered, temporary)) => temporary + (run.start - covered.start),
+                    None => {
+                        let is_recent =
+                            |&&(_, at): &&(Reg, usize)| self.code.len() - at <= REUSE_DISTANCE && self.rounds < 4;
+                        let recent = fetched
+                            .get(&(run.start, run.len()))
+                            .filter(is_recent)
+                            .filter(|_| unit.len() == 1 && !instr.writes_slot(slot));
+                        let temporary = recent.map(|&(temporary, _)| temporary).unwrap_or_else(|| {
+                            let temporary = self.temporary(mir, home, run.len());
+                            if instr.reads_slot(slot) {
+                                (0..run.len() as u32).for_each(|offset| {
+                                    self.transfer(mir, temporary + offset, home.advanced(offset), false)
+                                });
+                                fetched.insert((run.start, run.len()), (temporary, self.code.len()));
+                            }
+                            temporary
+                        });
+                        temporaries.push((run.clone(), temporary));
+                        temporary
+                    }
+                };
+                self.retarget(mir, index, slot, temporary);
+                // A marker's value is undefined, unless an instruction that it is glued to has made it.
+                if instr.writes_slot(slot) && (unit.len() > 1 || !instr.has(Traits::MARKER)) {
+                    saves.extend((0..run.len() as u32).map(|offset| (temporary + offset, home.advanced(offset))));
+                }
+            }
+        }
+        self.code.extend(unit);
+        if !saves.is_empty() || unit.iter().any(|&index| mir.instrs[index as usize].has(Traits::BARRIER)) {
+            fetched.clear();
+        }
+        saves.into_iter().for_each(|(temporary, home)| self.transfer(mir, temporary, home, true));
+    }
+
+    /// A copy between a home and a register of the bank that it serves is just the transfer, and one within a home is
+    /// nothing.
+    fn rewrite_move(&mut self, mir: &mut Mir, instr: &Instr, home_of: &impl Fn(Reg) -> Option<Home>) -> bool {
+        let (to, from) = (instr.regs[Slot::DST.index()], instr.regs[Slot::SRC0.index()]);
+        match (home_of(to), home_of(from)) {
+            _ if !instr.has(Traits::COPY) => return false,
+            (Some(a), Some(b)) if a == b => {}
+            (Some(home), None) => self.transfer(mir, from, home, true),
+            (None, Some(home)) => self.transfer(mir, to, home, false),
+            _ => return false,
+        }
+        true
+    }
+
+    /// Where a matrix instruction's result is an accumulator, so must its addend be, and that is the same register.
+    fn takes_accumulators(&self, instr: &Instr, slot: usize) -> bool {
+        let row = instr.inst.row;
+        let is_data = slot == Slot::DST.index() || slot == Slot::DATA.index();
+        match row.format {
+            _ if instr.has(Traits::MARKER) => false,
+            Format::Mai => row.operands().iter().any(|spec| spec.slot.index() == slot && spec.class.takes(Class::AGPR)),
+            Format::Ds | Format::Global | Format::Mubuf => {
+                is_data
+                    && (instr.regs[Slot::DST.index()] == 0 || instr.regs[Slot::DATA.index()] == 0)
+                    && row.operand(Slot::DATA1).is_none()
+            }
+            _ => false,
+        }
+    }
+
+    fn retarget(&self, mir: &mut Mir, index: u32, slot: usize, reg: Reg) {
+        let (bank, instr) = (mir.bank(reg), &mut mir.instrs[index as usize]);
+        let operand = instr.inst.operands[slot];
+        (instr.inst.operands[slot], instr.regs[slot]) = (bank.operand(0, operand.dwords()).with(operand.flags()), reg);
+    }
+
+    fn temporary(&self, mir: &mut Mir, home: Home, len: usize) -> Reg {
+        let first = mir.new_group(if let Home::Lane(_) = home { Bank::Scalar } else { Bank::Vector }, len as u8);
+        mir.group_mut(first).is_temporary = true;
+        first
+    }
+
+    fn emit(&mut self, mir: &mut Mir, inst: Inst, operands: &[(Slot, Reg)], traits: Traits) -> u32 {
+        let mut instr = Instr { traits, ..Instr::new(inst, self.line) };
+        for &(slot, reg) in operands {
+            (instr.inst[slot], instr.regs[slot.index()]) = (mir.bank(reg).operand(0, 1), reg);
+        }
+        let index = mir.add(instr);
+        self.code.push(index);
+        index
+    }
+
+    /// Saves a register in a home, or fetches it from there.
+    fn transfer(&mut self, mir: &mut Mir, reg: Reg, home: Home, saves: bool) {
+        let (own, other) = if saves { (Slot::SRC0, Slot::DST) } else { (Slot::DST, Slot::SRC0) };
+        match home {
+            Home::Lane(lane) => {
+                let mut inst = instruction(self.target, if saves { I::V_WRITELANE_B32 } else { I::V_READLANE_B32 });
+                inst.set_constant(self.target, Slot::SRC1, (lane % self.target.wave_size()).into());
+                let index = self.emit(mir, inst, &[(own, reg)], Traits::empty());
+                self.lane_operands.push((index, other, lane / self.target.wave_size()));
+            }
+            // This becomes the right kind of move once both banks are settled.
+            Home::Accumulator(accumulator) => drop(self.emit(
+                mir,
+                instruction(self.target, I::V_MOV_B32),
+                &[(own, reg), (other, accumulator)],
+                Traits::COPY,
+            )),
+            Home::Stack(offset) => {
+                let base = if mir.has_calls { abi::FRAME_POINTER } else { abi::STACK_POINTER };
+                let (setup, access) = stack_access(self.target, saves, (!self.is_kernel).then_some(base), offset);
+                let glue = setup
+                    .map_or(Traits::empty(), |setup| (self.emit(mir, setup, &[], Traits::empty()), Traits::GLUED).1);
+                self.emit(mir, access, &[(if saves { Slot::DATA } else { Slot::DST }, reg)], glue);
+            }
+        }
+    }
+
+    /// Moves the registers with lanes down to just above the others, and names them in the instructions.
+    pub fn finish(self, mir: &mut Mir, allocation: &mut Allocation) {
+        let is_vector = |&(reg, _): &(usize, &u16)| mir.bank(reg as Reg) == Bank::Vector;
+        let lowest = allocation.lane_vgprs.iter().copied().min().unwrap_or(0);
+        let above =
+            allocation.numbers.iter().enumerate().filter(is_vector).map(|(_, &number)| number + 1).max().unwrap_or(0);
+        if above < lowest {
+            let free = (above.max(if self.is_kernel { 3 } else { abi::RESULT_VGPRS as u16 + 1 })..)
+                .filter(|&number| !mir.has_calls || abi::is_callee_saved(Bank::Vector, number));
+            allocation.lane_vgprs = free.take(allocation.lane_vgprs.len()).collect();
+        }
+        for (index, slot, which) in self.lane_operands {
+            mir.instrs[index as usize].inst[slot] = Operand::vgpr(allocation.lane_vgprs[which as usize] as u8);
+        }
+        (allocation.spilled_sgprs, allocation.spilled_vgprs) = (self.lanes, self.stack_dwords);
+    }
+}

@@ -1,0 +1,97 @@
+//! Instructions, labels and source lines.
+
+use madcap_amd_isa::{Op as I, Target};
+use madcap_ir::LineId;
+
+use super::*;
+use crate::allocate::TEMPORARIES;
+use crate::code::{Item, Note};
+use crate::finish::inverted;
+
+/// In bytes, with some to spare for the padding that the assembler may add.
+const BRANCH_REACH: usize = 120_000;
+
+/// No fewer bytes than an item takes.
+fn size_bound(item: &Item, code: &Code, target: &Target) -> usize {
+    match item.note {
+        Note::Branch(_) => 32,
+        Note::Assembly(index) => 20 * code.assembly[index as usize].lines().count(),
+        _ => item.inst.size(target),
+    }
+}
+
+impl Listing<'_> {
+    pub fn add(&mut self, mut code: Code) {
+        let (target, number, name) = (self.program.target, code.symbol.as_u32(), self.declare(code.symbol));
+        put_line!(
+            self.text,
+            "\t.p2align {}\n\t.type {name},@function\n{name}:",
+            if code.kernel.is_some() { 8 } else { 2 }
+        );
+        let (mut starts, mut is_target) = (vec![0], vec![false; code.blocks.len() + 1]);
+        for block in &code.blocks {
+            starts.push(
+                starts[starts.len() - 1]
+                    + block.items.iter().map(|item| size_bound(item, &code, target)).sum::<usize>(),
+            );
+            block.items.iter().for_each(|item| {
+                if let Note::Branch(to) = item.note {
+                    is_target[to as usize] = true
+                }
+            });
+        }
+        let (mut line, mut since_getpc) = (LineId::default(), 0);
+        for (index, block) in code.blocks.iter().enumerate() {
+            if is_target[index] {
+                put_line!(self.text, ".LBB{number}_{index}:");
+            }
+            for item in &block.items {
+                if item.line != LineId::default() && std::mem::replace(&mut line, item.line) != item.line {
+                    let place = self.program.module.lines[line];
+                    put_line!(self.text, "\t.loc {} {} {}", place.file + 1, place.line, place.column);
+                }
+                let expression = match item.note {
+                    Note::Assembly(text) => {
+                        put_line!(self.text, "\t;;#ASMSTART\n\t{}\n\t;;#ASMEND", code.assembly[text as usize]);
+                        continue;
+                    }
+                    Note::Branch(to) if starts[index + 1].abs_diff(starts[to as usize]) > BRANCH_REACH => {
+                        self.write_far_branch(item.inst.op(), &format!(".LBB{number}_{to}"));
+                        continue;
+                    }
+                    Note::Branch(to) => Some(format!(".LBB{number}_{to}")),
+                    Note::Distance { symbol, through_table, high } => {
+                        let (kind, half) =
+                            (if through_table { "gotpcrel32" } else { "rel32" }, if high { "hi" } else { "lo" });
+                        Some(format!("{}@{kind}@{half}+{}", self.name(symbol), since_getpc + 4))
+                    }
+                    _ => None,
+                };
+                since_getpc = if item.inst.op() == I::S_GETPC_B64 { 0 } else { since_getpc + item.inst.size(target) };
+                self.text.push('\t');
+                item.inst.print_with(target, expression.as_deref(), &mut self.text);
+                self.text.push('\n');
+            }
+        }
+        put_line!(self.text, ".Lend{number}:\n\t.size {name}, .Lend{number}-{name}\n");
+        if starts[code.blocks.len()] > BRANCH_REACH {
+            code.usage.sgprs = code.usage.sgprs.max(TEMPORARIES.end.into());
+        }
+        code.blocks = Vec::new();
+        let symbol = code.symbol;
+        self.functions[symbol] = Some(code);
+    }
+
+    fn write_far_branch(&mut self, op: I, label: &str) {
+        let (here, low, high) = (format!(".Lfar{}", self.text.len()), TEMPORARIES.start, TEMPORARIES.start + 1);
+        if let Some(opposite) = inverted(op) {
+            put_line!(self.text, "\t{} {here}_end", opposite.name());
+        }
+        put_line!(self.text, "\ts_getpc_b64 s[{low}:{high}]\n{here}:");
+        put_line!(
+            self.text,
+            "\ts_add_u32 s{low}, s{low}, ({label}-{here})&4294967295\n\ts_addc_u32 s{high}, s{high}, ({label}-{here})>>32"
+        );
+        put_line!(self.text, "\ts_setpc_b64 s[{low}:{high}]\n{here}_end:");
+    }
+}

@@ -1,0 +1,104 @@
+//! Writes a module as a listing.
+
+mod data;
+mod function;
+mod kernel;
+
+use std::fmt::Write;
+
+use cranelift_entity::SecondaryMap;
+use madcap_amd_asm::metadata::Metadata;
+use madcap_amd_asm::object::Os;
+use madcap_amd_asm::{quoted, symbol_text};
+use madcap_amd_isa::Generation;
+use madcap_ir::{Fault, Linkage, Symbol, Visibility};
+
+pub use self::kernel::Resources;
+use crate::Program;
+use crate::code::Code;
+
+macro_rules! put_line {
+    ($out:expr, $($format:tt)*) => {{
+        let _ = writeln!($out, $($format)*);
+    }};
+}
+use put_line;
+
+pub struct Listing<'p> {
+    program: &'p Program<'p>,
+    os: Os,
+    text: String,
+    /// The functions that have been written, without their instructions.
+    functions: SecondaryMap<Symbol, Option<Code>>,
+}
+
+impl<'p> Listing<'p> {
+    pub fn new(program: &'p Program<'p>, os: Os) -> Self {
+        let mut listing = Self { program, os, text: String::new(), functions: SecondaryMap::new() };
+        if os == Os::Hsa {
+            let version = listing.version();
+            put_line!(
+                listing.text,
+                "\t.amdgcn_target \"amdgcn-amd-amdhsa--{}\"\n\t.amdhsa_code_object_version {version}",
+                program.target
+            );
+        }
+        for (file, number) in program.module.files.iter().zip(1..) {
+            put_line!(listing.text, "\t.file {number} {} {}", quoted(&file.directory), quoted(&file.name));
+        }
+        put_line!(listing.text, "\t.text\n{}", String::from_utf8_lossy(&program.module.assembly));
+        listing
+    }
+
+    /// The hidden arguments are where version 5 and later have them.
+    fn version(&self) -> i64 {
+        self.program.module.flag("amdhsa_code_object_version").map_or(6, |flag| flag / 100).clamp(5, 6)
+    }
+
+    fn name(&self, symbol: Symbol) -> String {
+        symbol_text(&self.program.module.symbols[symbol].name)
+    }
+
+    /// Writes a symbol's binding and visibility, and gives its name.
+    fn declare(&mut self, symbol: Symbol) -> String {
+        let (data, name) = (&self.program.module.symbols[symbol], self.name(symbol));
+        match data.linkage {
+            Linkage::Internal => {}
+            Linkage::External | Linkage::Appending | Linkage::AvailableExternally => {
+                put_line!(self.text, "\t.globl {name}")
+            }
+            _ => put_line!(self.text, "\t.weak {name}"),
+        }
+        match data.visibility {
+            Visibility::Default => {}
+            Visibility::Hidden => put_line!(self.text, "\t.hidden {name}"),
+            Visibility::Protected => put_line!(self.text, "\t.protected {name}"),
+        }
+        name
+    }
+
+    /// The text, and what each kernel needs.
+    pub fn finish(mut self) -> Result<(String, Vec<Resources>), Fault> {
+        // The instruction cache reads ahead, and must find something there.
+        match self.program.target.generation {
+            Generation::Gfx90a | Generation::Gfx94 => put_line!(self.text, "\t.p2align 6\n\t.fill 256, 4, 0xbf800000"),
+            generation if generation >= Generation::Gfx10 => {
+                put_line!(self.text, "\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000")
+            }
+            _ => {}
+        }
+        let (resources, metadata): (_, Vec<_>) = self.describe_kernels().into_iter().unzip();
+        self.write_data()?;
+        if self.os == Os::Hsa {
+            let target = Metadata::Text(format!("amdgcn-amd-amdhsa--{}", self.program.target));
+            let version = Metadata::List(vec![1.into(), 2.into()]);
+            Metadata::map([
+                ("amdhsa.kernels", Metadata::List(metadata)),
+                ("amdhsa.target", target),
+                ("amdhsa.version", version),
+            ])
+            .print(&mut self.text);
+        }
+        Ok((self.text, resources))
+    }
+}

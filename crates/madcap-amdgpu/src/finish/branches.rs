@@ -1,0 +1,65 @@
+//! Removes the branches that only reach the next instruction, or that skip less than they cost.
+
+use madcap_amd_isa::{Format, Op as I, Slot, Target};
+
+use super::instruction;
+use crate::code::{CodeBlock, Item, Note};
+
+/// So many instructions run with no lanes in about the time that a branch takes.
+const LONGEST_UNSKIPPED: usize = 12;
+
+pub fn inverted(op: I) -> Option<I> {
+    const PAIRS: [[I; 2]; 2] = [[I::S_CBRANCH_SCC0, I::S_CBRANCH_SCC1], [I::S_CBRANCH_EXECZ, I::S_CBRANCH_EXECNZ]];
+    PAIRS.into_iter().find_map(|[a, b]| if op == a { Some(b) } else { (op == b).then_some(a) })
+}
+
+/// Vector instructions do nothing without lanes. Scalar ones may act on what another has left undefined.
+fn is_harmless_without_lanes(item: &Item) -> bool {
+    let (format, result) = (item.inst.row.format, item.inst[Slot::DST]);
+    let is_plain_scalar =
+        format.is_scalar_alu() && format != Format::Sopp && !result.is_off() && item.inst.op() != I::S_SWAPPC_B64;
+    item.note == Note::None && (is_plain_scalar || !format.is_scalar_alu() && format != Format::Smem)
+}
+
+pub fn tidy(blocks: &mut [CodeBlock], target: &Target) {
+    // By block: where the wave goes on from there, past blocks that do nothing. It is known for those further down.
+    let mut landings: Vec<u32> = (0..=blocks.len() as u32).collect();
+    let mut next_filled = landings.clone();
+    for index in (0..blocks.len()).rev() {
+        let (block, later) = blocks[index..].split_first_mut().unwrap_or_else(|| unreachable!());
+        let (items, next) = (&mut block.items, landings[index + 1]);
+        for item in items.iter_mut().rev().take(2) {
+            if let Note::Branch(to) = &mut item.note {
+                *to = landings[*to as usize];
+            }
+        }
+        while items.pop_if(|last| last.note == Note::Branch(next)).is_some() {}
+        if let [.., first, second] = &mut items[..]
+            && (first.note, second.inst.op()) == (Note::Branch(next), I::S_BRANCH)
+            && let Some(op) = inverted(first.inst.op())
+        {
+            (first.inst, first.note) = (instruction(target, op), second.note);
+            items.pop();
+        }
+        if let Some(&Item { inst, note: Note::Branch(to), .. }) = items.last()
+            && inst.op() == I::S_CBRANCH_EXECZ
+            && to as usize > index
+        {
+            let filled = std::iter::successors(Some(next_filled[index + 1]), |&block| {
+                next_filled.get(block as usize + 1).copied()
+            });
+            let mut skipped =
+                filled.take_while(|&block| block < to).flat_map(|block| &later[block as usize - index - 1].items);
+            if skipped.by_ref().take(LONGEST_UNSKIPPED).all(is_harmless_without_lanes) && skipped.next().is_none() {
+                items.pop();
+            }
+        }
+        match items[..] {
+            [] => (landings[index], next_filled[index]) = (next, next_filled[index + 1]),
+            [Item { inst, note: Note::Branch(to), .. }] if inst.op() == I::S_BRANCH && to as usize > index => {
+                landings[index] = to
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Prologues and epilogues.
+
+use madcap_amd_isa::{Generation, Inst, Op as I, Operand, Slot, Target, symbolic};
+
+use super::with_operands;
+use crate::allocate::{Allocation, stack_access};
+use crate::code::{CodeBlock, Item};
+use crate::mir::Bank;
+use crate::select::Selected;
+use crate::{Context, abi};
+
+pub const ALL_ONES: Operand = Operand::integer(-1).unwrap();
+const ZERO: Operand = Operand::integer(0).unwrap();
+const STACK_POINTER: Operand = Operand::sgpr(abi::STACK_POINTER as u8);
+const FRAME_POINTER: Operand = Operand::sgpr(abi::FRAME_POINTER as u8);
+/// These hold neither arguments nor results, and need not be saved.
+const SPARE_VGPR: Operand = Operand::vgpr(abi::RESULT_VGPRS as u8);
+const SPARE_SGPRS: Operand = Operand::sgpr(16);
+
+pub struct Frame<'a> {
+    selected: &'a Selected,
+    target: &'a Target,
+    /// What a function that is not a kernel must restore in its active lanes, and in all lanes.
+    saved: Vec<Operand>,
+    saved_whole: Vec<Operand>,
+    code: Vec<Item>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn of(selected: &'a Selected, allocation: &Allocation, cx: &Context<'a>) -> Self {
+        let mut frame =
+            Self { selected, target: cx.target, saved: Vec::new(), saved_whole: Vec::new(), code: Vec::new() };
+        if !cx.is_kernel() {
+            let used = allocation.numbers.iter().zip(0..).map(|(&number, reg)| (selected.mir.bank(reg), number));
+            let used = used.chain(selected.mir.has_calls.then_some((Bank::Scalar, abi::FRAME_POINTER)));
+            frame.saved = used
+                .filter(|&(bank, number)| abi::is_callee_saved(bank, number))
+                .map(|(bank, number)| bank.operand(number, 1))
+                .collect();
+            frame.saved.sort_unstable_by_key(|operand| operand.code());
+            frame.saved.dedup();
+            frame.saved_whole = allocation.lane_vgprs.iter().map(|&number| Operand::vgpr(number as u8)).collect();
+        }
+        frame
+    }
+
+    /// Gives the bytes of stack that the function needs.
+    pub fn surround(mut self, blocks: &mut [CodeBlock]) -> u32 {
+        let mir = &self.selected.mir;
+        let bytes = mir.frame_bytes.next_multiple_of(4) + 4 * (self.saved.len() + self.saved_whole.len()) as u32;
+        let bytes = if mir.has_calls { bytes.next_multiple_of(abi::STACK_ALIGN) } else { bytes };
+        let scaled = bytes.wrapping_mul(abi::stack_scale(self.target));
+        if self.selected.kernel.is_some() {
+            if (bytes > 0 || mir.has_calls) && !abi::has_flat_scratch(self.target) {
+                self.find_scratch();
+            }
+            if mir.has_calls {
+                self.emit_with_constant(I::S_MOV_B32, &[STACK_POINTER], scaled);
+            }
+        } else {
+            if mir.has_calls {
+                self.emit(I::S_MOV_B32, &[STACK_POINTER, FRAME_POINTER]);
+            }
+            self.transfer_saved(false);
+            for block in blocks
+                .iter_mut()
+                .filter(|block| block.items.last().is_some_and(|last| last.inst.op() == I::S_SETPC_B64))
+            {
+                let before_return = block.items.len() - 1;
+                block.items.splice(before_return..before_return, self.code.iter().copied());
+            }
+            self.code.clear();
+            self.transfer_saved(true);
+            if mir.has_calls {
+                self.emit(I::S_MOV_B32, &[FRAME_POINTER, STACK_POINTER]);
+                self.emit_with_constant(I::S_ADD_U32, &[STACK_POINTER, STACK_POINTER, STACK_POINTER], scaled);
+            }
+        }
+        blocks[0].items.splice(0..0, self.code);
+        bytes + mir.outgoing_bytes
+    }
+
+    fn emit(&mut self, op: I, operands: &[Operand]) -> &mut Inst {
+        &mut self.code.push_mut(with_operands(self.target, op, operands).into()).inst
+    }
+
+    /// The constant is the first source.
+    fn emit_with_constant(&mut self, op: I, operands: &[Operand], bits: u32) {
+        let target = self.target;
+        self.emit(op, operands).set_constant(target, Slot::SRC0, bits.into());
+    }
+
+    /// Points the buffer descriptor and the flat aperture at this wave's part of scratch memory.
+    fn find_scratch(&mut self) {
+        const FLAT_SCRATCH_REGISTERS: [u32; 2] = [20, 21];
+        let halves = |first: Operand| [first, Operand::from_code(first.code() + 1)];
+        let (offset, flat) = (Operand::sgpr(self.selected.wave_offset as u8), halves(Operand::FLAT_SCRATCH));
+        let add_offset = |frame: &mut Self, to: [Operand; 2], from: [Operand; 2]| {
+            frame.emit(I::S_ADD_U32, &[to[0], from[0], offset]);
+            frame.emit(I::S_ADDC_U32, &[to[1], from[1], ZERO]);
+        };
+        add_offset(self, halves(Operand::sgpr(0)), halves(Operand::sgpr(0)));
+        let Some(given) = self.selected.flat_scratch_init.map(|number| halves(Operand::sgpr(number as u8))) else {
+            return;
+        };
+        if self.target.generation >= Generation::Gfx10 {
+            add_offset(self, given, given);
+            for (half, register) in given.into_iter().zip(FLAT_SCRATCH_REGISTERS) {
+                let set = self.emit(I::S_SETREG_B32, &[]);
+                let slot = set.row.operands()[1].slot;
+                (set[slot], set.immediate) = (half, symbolic::hardware_register(register, 0, 32) as i32);
+            }
+        } else if self.target.generation >= Generation::Gfx9 {
+            add_offset(self, flat, given);
+        } else {
+            // Here it is a size, and an offset in units of 256 bytes.
+            self.emit(I::S_MOV_B32, &[flat[0], given[1]]);
+            self.emit(I::S_ADD_U32, &[given[0], given[0], offset]);
+            self.emit(I::S_LSHR_B32, &[flat[1], given[0], const { Operand::integer(8).unwrap() }]);
+        }
+    }
+
+    /// Each active lane keeps its own copy of a scalar register.
+    fn transfer_saved(&mut self, saves: bool) {
+        let mut offsets = (self.selected.mir.frame_bytes.next_multiple_of(4)..).step_by(4);
+        let mut transfer = |frame: &mut Self, register: Operand| {
+            let (setup, mut access) =
+                stack_access(frame.target, saves, Some(abi::STACK_POINTER), offsets.next().unwrap_or(0));
+            access[if saves { Slot::DATA } else { Slot::DST }] = register;
+            frame.code.extend(setup.into_iter().chain([access]).map(Item::from));
+        };
+        if !self.saved_whole.is_empty() {
+            let len = self.target.mask_dwords();
+            let [widen, copy] =
+                if len == 1 { [I::S_OR_SAVEEXEC_B32, I::S_MOV_B32] } else { [I::S_OR_SAVEEXEC_B64, I::S_MOV_B64] };
+            self.emit(widen, &[SPARE_SGPRS.sized(len), ALL_ONES]);
+            self.saved_whole.clone().into_iter().for_each(|register| transfer(self, register));
+            self.emit(copy, &[Operand::EXEC.sized(len), SPARE_SGPRS.sized(len)]);
+        }
+        for register in self.saved.clone() {
+            if register.is_vector() {
+                transfer(self, register);
+            } else if saves {
+                self.emit(I::V_MOV_B32, &[SPARE_VGPR, register]);
+                transfer(self, SPARE_VGPR);
+            } else {
+                transfer(self, SPARE_VGPR);
+                self.emit(I::V_READFIRSTLANE_B32, &[register, SPARE_VGPR]);
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! From any control flow to code that a wave can run with one program counter and a mask of active lanes.
+
+mod divergence;
+mod layout;
+mod linearize;
+mod normalize;
+
+pub use divergence::Divergence;
+pub use layout::{Layout, Position};
+pub use linearize::{Entry, Step, linearize};
+pub use normalize::normalize_control_flow;

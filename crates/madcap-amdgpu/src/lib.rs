@@ -1,0 +1,61 @@
+//! The AMD back end: from the shared IR to a listing, which the assembler makes an object of.
+
+mod abi;
+mod allocate;
+mod code;
+mod emit;
+mod expand;
+mod finish;
+mod flow;
+mod intrinsics;
+mod lower;
+mod machine;
+mod mir;
+mod ops;
+mod program;
+mod protect;
+mod schedule;
+mod select;
+
+pub use code::Code;
+pub use emit::{Listing, Resources};
+pub use machine::Context;
+pub use ops::target_op_name;
+pub use program::Program;
+
+/// The passes over the shared IR that only this back end has.
+pub mod passes {
+    pub use crate::flow::normalize_control_flow;
+    pub use crate::lower::{guard_stack_atomics, lower, lower_space_casts};
+}
+
+mod space {
+    pub const FLAT: u32 = 0;
+    pub const GLOBAL: u32 = 1;
+    pub const LDS: u32 = 3;
+    pub const CONSTANT: u32 = 4;
+    pub const PRIVATE: u32 = 5;
+    pub const DESCRIPTOR: u32 = 8;
+}
+
+/// Takes a function from the last pass over the shared IR to its final instructions. `done` is told of each stage.
+pub fn generate(
+    e: &madcap_opt::Editor<'_>,
+    cx: &Context<'_>,
+    optimizes: bool,
+    mut done: impl FnMut(&'static str),
+) -> Result<Code, madcap_ir::Fault> {
+    let mut selected = select::select(e, cx)?;
+    done("select");
+    if optimizes {
+        schedule::schedule(&mut selected.mir, cx);
+        done("schedule");
+    }
+    let allocation = allocate::allocate(&mut selected.mir, cx, e.f.origin)?;
+    done("allocate");
+    let mut code = finish::finish(selected, &allocation, cx, e.f.origin)?;
+    done("finish");
+    protect::protect(&mut code, cx.target);
+    done("protect");
+    Ok(code)
+}

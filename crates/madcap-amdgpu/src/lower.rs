@@ -1,0 +1,367 @@
+//! Makes the calling conventions, LDS addresses and address space casts explicit.
+//!
+//! A kernel's parameters that fill whole registers stay leaves, which selection loads all at once.
+
+use madcap_amd_isa::Op as I;
+use madcap_ir::*;
+use madcap_opt::analysis::Known;
+use madcap_opt::{Editor, Values, is_register, part_type};
+
+use crate::code::Inputs;
+use crate::intrinsics::Intrinsic;
+use crate::ops::Special;
+use crate::{Context, abi, space};
+
+const CONSTANT: Type = Type::pointer(space::CONSTANT);
+const PRIVATE: Type = Type::pointer(space::PRIVATE);
+const MAX_ARGUMENT_BYTES: u64 = 1 << 20;
+
+pub fn lower(e: &mut Editor<'_>, cx: &Context<'_>) -> Result<(), Fault> {
+    e.origin = e.f.origin;
+    check_signature(e, cx, &cx.prototype.signature)?;
+    e.at_start_of(Block::ENTRY, |e| {
+        if cx.is_kernel() {
+            kernel_parameters(e, cx)
+        } else {
+            function_parameters(e, cx)
+        }
+        lower_symbols(e, cx)
+    })?;
+    e.try_sweep(|e, value| {
+        let Inst { op, ty, args: [first, ..], .. } = e[value];
+        Ok(match op {
+            Op::Intrinsic(symbol) => return intrinsic(e, cx, value, symbol),
+            Op::Call(call) => Some(lower_call(e, cx, value, &e.module.calls[call])?),
+            Op::Alloca(..) if ty != PRIVATE => {
+                let slot = e.raw(op, PRIVATE, &[]);
+                Some(e.cast(Op::SpaceCast, slot, ty))
+            }
+            Op::Return if first != Value::NONE => {
+                let dwords = to_dwords(e, &cx.prototype.signature.result, first);
+                e.flagged(Special::Result.into(), Type::VOID, Flags::WRITES, &dwords);
+                let nothing = e.undef(e.ty(first));
+                e.f.set_args(value, &[nothing]);
+                None
+            }
+            _ => e.revisit(value),
+        })
+    })
+}
+
+fn check_signature(e: &Editor<'_>, cx: &Context<'_>, signature: &Signature) -> Result<(), Fault> {
+    let (types, result) = (e.types(), signature.result.ty);
+    let objects = signature.params.iter().map(|param| param.pointee.unwrap_or(param.ty));
+    let size = objects.clone().fold(0u64, |sum, ty| sum.saturating_add(types.size(ty).max(types.scalars(ty))));
+    let is_device = signature.convention == Convention::Device;
+    let construct = match () {
+        _ if signature.convention == Convention::Shader => "a shader calling convention",
+        _ if signature.variadic => "a variadic function",
+        _ if !objects.clone().all(|ty| types.is_sized(ty)) || size > MAX_ARGUMENT_BYTES => {
+            "passing what has no size or is over the limit of 1 MiB"
+        }
+        _ if result != Type::VOID
+            && (types.scalars(result) > 256 || dword_count(types, result) > abi::RESULT_VGPRS) =>
+        {
+            "a result of over 32 dwords"
+        }
+        _ if is_device && signature.params.iter().any(|param| param.traits.contains(ParamTraits::IN_REGISTER)) => {
+            "an 'inreg' parameter"
+        }
+        _ => return Ok(()),
+    };
+    Err(cx.unsupported(e.origin, construct))
+}
+
+fn lower_symbols(e: &mut Editor<'_>, cx: &Context<'_>) -> Result<(), Fault> {
+    for value in (0..e.f.value_count() as u32).map(Value::from_u32) {
+        let Inst { op: Op::Symbol(named), ty, .. } = e[value] else { continue };
+        let (symbol, offset) = e.module.resolve(named);
+        let lowered = match ty.space() {
+            space::LDS => {
+                let address =
+                    cx.program.lds_address(cx, symbol).ok_or_else(|| cx.unsupported(e.origin, "a function in LDS"))?;
+                let start = e.constant(ty, 0);
+                e.learn(start, Known::aligned(Align::MAX));
+                e.offset(start, i64::from(address) + offset)
+            }
+            _ if symbol == named => continue,
+            _ => {
+                let start = e.leaf(Op::Symbol(symbol), ty);
+                e.offset(start, offset)
+            }
+        };
+        e.replace(value, lowered);
+    }
+    Ok(())
+}
+
+pub fn input(e: &mut Editor<'_>, input: Inputs, ty: Type) -> Value {
+    let value = e.emit(Special::Input(input).into(), ty, &[]);
+    if ty.is_pointer() {
+        e.learn(value, Known::aligned(Align::of(if input == Inputs::KERNARG_POINTER { 16 } else { 8 })));
+    }
+    value
+}
+
+/// Whether a kernel's parameter is left for selection to load.
+pub fn is_loaded_at_entry(types: &Types, param: &Param) -> bool {
+    is_register(param.ty) && param.pointee.is_none() && types.bits(param.ty) >= 32
+}
+
+fn kernel_parameters(e: &mut Editor<'_>, cx: &Context<'_>) {
+    let signature = &cx.prototype.signature;
+    let (places, _) = abi::kernel_arguments(e.types(), signature);
+    for (index, param) in signature
+        .params
+        .iter()
+        .enumerate()
+        .filter(|(_, param)| !is_loaded_at_entry(&e.module.types, param))
+        .collect::<Vec<_>>()
+    {
+        let (arguments, offset) = (input(e, Inputs::KERNARG_POINTER, CONSTANT), places[index].0);
+        let address = e.offset(arguments, offset);
+        let access = Access { hints: Hints::INVARIANT, ..Access::aligned(Align::of((offset | 16).into())) };
+        let lowered = if param.pointee.is_some() {
+            e.cast(Op::SpaceCast, address, param.ty)
+        } else {
+            e.load(param.ty, address, access)
+        };
+        e.replace(e.f.params[index], lowered);
+    }
+}
+
+/// Pairs of 16-bit lanes share a dword, and any other lane has its own.
+fn piece_type(leaf: Type) -> Type {
+    if part_type(leaf).is_vector() && leaf.width() == 16 { part_type(leaf) } else { leaf.lane() }
+}
+
+fn dword_count(types: &Types, ty: Type) -> u32 {
+    match ty {
+        Type::VOID => 0,
+        _ if ty.is_aggregate() => types.members(ty).map(|(member, _)| dword_count(types, member)).sum(),
+        _ => ty.lanes() / piece_type(ty).lanes() * types.bits(piece_type(ty)).div_ceil(32),
+    }
+}
+
+fn to_dwords(e: &mut Editor<'_>, param: &Param, value: Value) -> Values {
+    if param.ty.is_small_int() && param.ty.width() < 32 && param.traits.contains(ParamTraits::SIGN_EXTEND) {
+        return Values::from_elem(e.cast(Op::SExt, value, Type::I32), 1);
+    }
+    let pieces: Vec<_> =
+        e.leaves(value).into_iter().flat_map(|(leaf, _)| e.pieces(leaf, piece_type(e.ty(leaf)))).collect();
+    pieces.into_iter().flat_map(|piece| e.to_units(piece, Type::I32)).collect()
+}
+
+fn from_dwords(e: &mut Editor<'_>, ty: Type, mut dwords: &[Value]) -> Value {
+    if ty == Type::VOID {
+        return Value::NONE;
+    }
+    e.from_leaves(ty, 0, &mut |e, leaf, _| {
+        let piece = piece_type(leaf);
+        let count = e.types().bits(piece).div_ceil(32) as usize;
+        let next = |_| e.from_units(dwords.split_off(..count).unwrap_or_default(), piece);
+        let pieces: Values = (0..leaf.lanes() / piece.lanes()).map(next).collect();
+        e.join(leaf, &pieces)
+    })
+}
+
+/// Where a dword of an argument, or a `byval` object, is passed.
+#[derive(Clone, Copy)]
+enum Home {
+    Register(u32),
+    Stack(u32),
+}
+
+/// The homes of each parameter, and the bytes of stack that they take.
+fn homes(types: &Types, signature: &Signature) -> (Vec<Vec<Home>>, u32) {
+    let (mut registers, mut end) = (0..abi::ARGUMENT_VGPRS, 0u32);
+    let mut on_stack = |size: u64, align: u64| {
+        let offset = end.next_multiple_of(align.clamp(4, abi::STACK_ALIGN.into()) as u32);
+        end = offset + size as u32;
+        Home::Stack(offset)
+    };
+    let of_param = |param: &Param| match param.by_value() {
+        Some(object) => vec![on_stack(types.size(object), param.align.map_or(types.align(object), Align::bytes))],
+        None => (0..dword_count(types, param.ty))
+            .map(|_| registers.next().map_or_else(|| on_stack(4, 4), Home::Register))
+            .collect(),
+    };
+    (signature.params.iter().map(of_param).collect(), end.next_multiple_of(abi::STACK_ALIGN))
+}
+
+pub fn stack_argument_bytes(types: &Types, signature: &Signature) -> u32 {
+    homes(types, signature).1
+}
+
+fn stack_access(offset: u32) -> Access {
+    Access::aligned(Align::of(abi::STACK_ALIGN.into())).advanced(offset.into())
+}
+
+fn function_parameters(e: &mut Editor<'_>, cx: &Context<'_>) {
+    let signature = &cx.prototype.signature;
+    let (homes, bytes) = homes(e.types(), signature);
+    let area = e.emit(Special::IncomingArea(bytes).into(), PRIVATE, &[]);
+    for (index, (param, homes)) in signature.params.iter().zip(homes).enumerate() {
+        let fetch = |home| match home {
+            Home::Register(number) => e.emit(Special::Argument(number).into(), Type::I32, &[]),
+            Home::Stack(offset) if param.by_value().is_some() => e.offset(area, offset),
+            Home::Stack(offset) => e.load(Type::I32, area, stack_access(offset)),
+        };
+        let fetched: Values = homes.into_iter().map(fetch).collect();
+        let lowered = if param.by_value().is_some() {
+            e.cast(Op::SpaceCast, fetched[0], param.ty)
+        } else {
+            from_dwords(e, param.ty, &fetched)
+        };
+        e.replace(e.f.params[index], lowered);
+    }
+}
+
+fn lower_call(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, signature: &Signature) -> Result<Value, Fault> {
+    check_signature(e, cx, signature)?;
+    let (args, (homes, bytes)) = (Values::from(e.f.args(value)), homes(e.types(), signature));
+    if let Op::Symbol(callee) = e[args[0]].op
+        && e.module.prototype(callee).is_some_and(|callee| callee.signature.convention == Convention::Kernel)
+    {
+        return Err(cx.unsupported(e.origin, "a call to a kernel"));
+    }
+    let area = e.emit(Special::OutgoingArea(bytes).into(), PRIVATE, &[]);
+    let mut operands = Values::from_elem(args[0], 1);
+    for ((param, homes), &arg) in signature.params.iter().zip(homes).zip(&args[1..]) {
+        if let (Some(object), &[Home::Stack(offset)]) = (param.by_value(), &homes[..]) {
+            let (copy, length) = (e.offset(area, offset), e.constant(Type::I32, e.types().size(object)));
+            let transfer =
+                Transfer { to: stack_access(offset).align, from: param.align.unwrap_or_default(), volatile: false };
+            e.emit(Op::MemCopy(transfer), Type::VOID, &[copy, arg, length]);
+            continue;
+        }
+        for (dword, home) in to_dwords(e, param, arg).into_iter().zip(homes) {
+            match home {
+                Home::Register(_) => operands.push(dword),
+                Home::Stack(offset) => e.store(area, dword, stack_access(offset)),
+            }
+        }
+    }
+    let count = dword_count(e.types(), signature.result.ty);
+    let call = |e: &mut Editor<'_>, callee: Value| {
+        let operands = [&[callee], &operands[1..]].concat();
+        let ty = if count == 0 { Type::VOID } else { Type::I32.vector(count) };
+        e.flagged(Special::Call.into(), ty, Flags::EFFECTS, &operands)
+    };
+    let results =
+        if let Op::Symbol(_) = e[args[0]].op { call(e, args[0]) } else { for_each_distinct(e, args[0], count, call) };
+    let dwords: Values = (0..count).map(|index| e.extract(results, index, Type::I32)).collect();
+    Ok(from_dwords(e, signature.result.ty, &dwords))
+}
+
+/// Runs `body` once for each value that `varying` has in some lane, with just those lanes. It gives so many dwords.
+fn for_each_distinct(
+    e: &mut Editor<'_>,
+    varying: Value,
+    dwords: u32,
+    body: impl FnOnce(&mut Editor<'_>, Value) -> Value,
+) -> Value {
+    let nothing = if dwords == 0 { Value::NONE } else { e.undef(Type::I32.vector(dwords)) };
+    let [result] = e.repeat([nothing], |e, _| {
+        let first = e.flagged(Special::FirstLane.into(), e.ty(varying), Flags::CONVERGENT | Flags::WRITES, &[varying]);
+        let is_served = e.icmp(IntCond::Eq, varying, first);
+        let result = e.if_else(is_served, |e| body(e, first), |_| nothing);
+        (e.not(is_served), [result])
+    });
+    result
+}
+
+fn intrinsic(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, symbol: Symbol) -> Result<Option<Value>, Fault> {
+    // Selection reports one that is unknown, unless it turns out to be in a branch for another GPU.
+    let Some((intrinsic, _)) = cx.program.intrinsic(symbol) else { return Ok(None) };
+    let (ty, args) = (e.ty(value), Values::from(e.f.args(value)));
+    let mistyped = |e: &Editor<'_>| {
+        cx.unsupported(e.origin, format_args!("'{}' with these types", e.module.symbols[symbol].display_name()))
+    };
+    Ok(Some(match intrinsic {
+        Intrinsic::Input(which) => {
+            let is_id = abi::GROUPS.contains(&which) || abi::ITEMS.contains(&which);
+            if e.types().bits(ty) != if is_id { 32 } else { 64 } {
+                return Err(mistyped(e));
+            }
+            let read = input(e, which, ty);
+            if abi::ITEMS.contains(&which) {
+                e.learn(read, Known::at_most((cx.max_group_size() - 1).into(), ty));
+            }
+            read
+        }
+        Intrinsic::WaveSize => e.constant(ty, cx.target.wave_size().into()),
+        Intrinsic::IsIn(space) if ty == Type::I1 && e.ty(args[0]).space() == space::FLAT => {
+            is_in(e, cx, args[0], space)
+        }
+        Intrinsic::Frexp if e.types().members(ty).map(|(member, _)| member).eq([e.ty(args[0]), Type::I32]) => {
+            let is_single = e.ty(args[0]) == Type::F32;
+            let ops = if is_single {
+                [I::V_FREXP_MANT_F32, I::V_FREXP_EXP_I32_F32]
+            } else {
+                [I::V_FREXP_MANT_F64, I::V_FREXP_EXP_I32_F64]
+            };
+            let parts = [(ops[0], e.ty(args[0])), (ops[1], Type::I32)]
+                .map(|(op, ty)| e.emit(Special::Instruction(op).into(), ty, &args));
+            e.emit(Op::Build, ty, &parts)
+        }
+        Intrinsic::IsIn(_) | Intrinsic::Frexp => return Err(mistyped(e)),
+        _ => {
+            e.f[value].flags = intrinsic.effects();
+            if let Intrinsic::CountLanes(_) = intrinsic {
+                e.learn(value, Known::at_most(e.known(args[1]).possible(ty).saturating_add(32), ty));
+            }
+            return Ok(e.revisit(value));
+        }
+    }))
+}
+
+fn is_in(e: &mut Editor<'_>, cx: &Context<'_>, flat: Value, space: u32) -> Value {
+    let (high, aperture) = (e.to_units(flat, Type::I32)[1], aperture(e, cx, space));
+    e.icmp(IntCond::Eq, high, aperture)
+}
+
+pub fn guard_stack_atomics(e: &mut Editor<'_>, cx: &Context<'_>) {
+    if !cx.is_kernel() || e.any(|inst| matches!(inst.op, Op::Alloca(..))) {
+        madcap_opt::guard_stack_atomics(e, |e, pointer| is_in(e, cx, pointer, space::PRIVATE));
+    }
+}
+
+fn aperture(e: &mut Editor<'_>, cx: &Context<'_>, space: u32) -> Value {
+    if !crate::machine::reads_apertures_from_memory(cx.target) {
+        return e.emit(Special::Aperture(space).into(), Type::I32, &[]);
+    }
+    let offset = if space == space::LDS { abi::SHARED_APERTURE_OFFSET } else { abi::PRIVATE_APERTURE_OFFSET };
+    let hidden = input(e, Inputs::HIDDEN_ARGUMENTS, CONSTANT);
+    e.load(Type::I32, hidden, Access { offset, hints: Hints::INVARIANT, ..Access::aligned(Align::of(4)) })
+}
+
+/// Follows inference. A flat address of LDS or the stack is the aperture above the short one, whose null is all ones.
+pub fn lower_space_casts(e: &mut Editor<'_>, cx: &Context<'_>) {
+    let is_short = |ty: Type| matches!(ty.space(), space::LDS | space::PRIVATE);
+    if !e.any(|inst| inst.op == Op::SpaceCast && (is_short(inst.ty) || is_short(e.ty(inst.args[0])))) {
+        return;
+    }
+    e.sweep(|e, value| {
+        let Inst { op: Op::SpaceCast, ty, args: [source, ..], .. } = e[value] else { return None };
+        let (from, flat) = (e.ty(source), Type::pointer(space::FLAT));
+        let mut object = source;
+        while e[object].op == Op::PtrAdd {
+            object = e[object].args[0];
+        }
+        let may_be_null = !matches!(e[object].op, Op::Alloca(..))
+            && e.f.const_bits(object).is_none_or(|bits| bits != 0 || from == flat);
+        let (null, converted, new_null) = if from == flat && is_short(ty) {
+            (0, e.to_units(source, Type::I32)[0], -1)
+        } else if is_short(from) && ty == flat {
+            let halves = [e.to_bits(source), aperture(e, cx, from.space())];
+            (-1, e.join(Type::I64, &halves), 0)
+        } else {
+            return None;
+        };
+        let bits = e.to_bits(source);
+        let is_null = if may_be_null { e.icmp(IntCond::Eq, bits, null) } else { e.bool(false) };
+        let result = e.select(is_null, new_null, converted);
+        Some(e.from_bits(result, ty))
+    });
+}

@@ -1,0 +1,193 @@
+//! What the GPU can do, as the shared passes ask it.
+
+use madcap_amd_isa::{Feature, Generation, Op as I, Target};
+use madcap_ir::*;
+use madcap_opt::{Contraction, Editor, Machine, Node};
+
+use crate::code::Inputs;
+use crate::ops::{Lanes, Special};
+use crate::{Program, abi, space};
+
+/// The back end's view of one function.
+pub struct Context<'p> {
+    pub program: &'p Program<'p>,
+    pub target: &'p Target,
+    pub symbol: Symbol,
+    pub prototype: &'p Prototype,
+    /// Whether `f32` denormals are flushed, and whether `f16` and `f64` ones are.
+    pub flushes: [bool; 2],
+}
+
+impl Context<'_> {
+    pub(crate) fn is_kernel(&self) -> bool {
+        self.prototype.signature.convention == Convention::Kernel
+    }
+
+    /// An error about a construct that this GPU, or this compiler, has no code for.
+    #[cold]
+    pub(crate) fn unsupported(&self, origin: Origin, construct: impl std::fmt::Display) -> Fault {
+        let (gpu, function) = (self.target.gpu.name, self.program.module.symbols[self.symbol].display_name());
+        Fault::new(origin.offset, format!("{construct} is not supported on {gpu}, in function '{function}'"))
+    }
+
+    /// The numbers of an attribute such as `"amdgpu-waves-per-eu"="2,4"`.
+    pub(crate) fn numbers(&self, key: &str) -> impl Iterator<Item = u32> {
+        self.prototype
+            .attributes
+            .get(key)
+            .into_iter()
+            .flat_map(|text| text.split(','))
+            .filter_map(|number| number.trim().parse().ok())
+    }
+
+    pub(crate) fn max_group_size(&self) -> u32 {
+        self.numbers("amdgpu-flat-work-group-size").nth(1).unwrap_or(1024).clamp(1, 1024)
+    }
+
+    /// The most vector registers that the function may use.
+    pub(crate) fn vgpr_limit(&self) -> u32 {
+        const FEWEST: u32 = 16;
+        const FEWEST_WITH_CALLS: u32 = 48;
+        let wanted = self.numbers("amdgpu-waves-per-eu").next().unwrap_or(1);
+        let group_size = if self.is_kernel() { self.max_group_size() } else { 1024 };
+        let limit = abi::vgprs_for_occupancy(self.target, wanted.max(abi::least_occupancy(self.target, group_size)));
+        self.numbers("amdgpu-num-vgpr")
+            .take(1)
+            .chain(self.program.max_vgprs)
+            .filter(|&count| count > 0)
+            .fold(limit, u32::min)
+            .max(if self.is_kernel() && !self.program.has_callees { FEWEST } else { FEWEST_WITH_CALLS })
+    }
+
+    pub(crate) fn lanes(&self, e: &Editor<'_>, value: Value) -> Lanes {
+        let inst = &e[value];
+        match inst.op {
+            Op::Load(_) if matches!(e.ty(inst.args[0]).space(), space::FLAT | space::PRIVATE) => Lanes::Differ,
+            Op::Atomic(..) | Op::CompareSwap(_) | Op::Asm(_) => Lanes::Differ,
+            Op::Intrinsic(symbol) => {
+                self.program.intrinsic(symbol).map_or(Lanes::Follow, |(intrinsic, _)| intrinsic.lanes())
+            }
+            op => match Special::of(op) {
+                Some(Special::Input(input)) if input.intersects(Inputs::ITEM_X | Inputs::ITEM_Y | Inputs::ITEM_Z) => {
+                    Lanes::Differ
+                }
+                Some(Special::Argument(_) | Special::Call) => Lanes::Differ,
+                Some(Special::FirstLane) => Lanes::Agree,
+                _ => Lanes::Follow,
+            },
+        }
+    }
+
+    /// The row of an instruction, by the name that it has in the tables.
+    pub(crate) fn op_named(&self, name: &str) -> Option<I> {
+        let spelled = self.target.row_named(name.as_bytes()).filter(|row| row.op.name() == name);
+        spelled.or_else(|| self.target.rows().find(|row| row.op.name() == name)).map(|row| row.op)
+    }
+
+    fn has_atomic(&self, operation: AtomicOp, ty: Type, space: u32) -> bool {
+        use AtomicOp::*;
+        let generation = self.target.generation;
+        match operation {
+            Exchange | Add | Sub | And | Or | Xor | SMin | SMax | UMin | UMax | IncWrap | DecWrap => {
+                self.program.module.types.bits(ty) >= 32
+            }
+            // Earlier GPUs do this wrongly on memory that the host shares, or flush denormals.
+            FAdd if ty == Type::F32 && space == space::LDS => self.target.supports(I::DS_ADD_RTN_F32),
+            FAdd => {
+                ty == Type::F32 && space == space::GLOBAL && matches!(generation, Generation::Gfx94 | Generation::Gfx12)
+            }
+            _ => false,
+        }
+    }
+
+    fn has_float(&self, op: Op, ty: Type) -> bool {
+        use Op::*;
+        let has_half = self.target.supports(I::V_ADD_F16);
+        match (ty.kind(), op) {
+            (Kind::Quad, _) => false,
+            (_, FNeg | FAbs | CopySign) => true,
+            (Kind::Half, FAdd | FSub | FMul | Fma | MinNum | MaxNum) if ty.is_vector() => {
+                self.target.supports(I::V_PK_ADD_F16)
+            }
+            (Kind::BFloat, _) => false,
+            _ if ty.is_vector() => false,
+            (Kind::Half, Sqrt) => has_half,
+            (Kind::Half, FDiv | Ldexp) => false,
+            (Kind::Double, Floor | Ceil | RoundToZero | RoundEven) => self.target.supports(I::V_FLOOR_F64),
+            (_, FAdd | FSub | FMul | FDiv | Fma | MinNum | MaxNum | FCmp(_) | IsFpClass(_) | Canonicalize) => {
+                ty != Type::F16 || has_half
+            }
+            (_, Floor | Ceil | RoundToZero | RoundEven) => ty != Type::F16 || has_half,
+            _ => false,
+        }
+    }
+
+    /// Whether an access may be at any address.
+    pub(crate) fn allows_unaligned(&self) -> bool {
+        self.target.generation >= Generation::Gfx9
+    }
+}
+
+impl Machine for Context<'_> {
+    fn supports(&self, op: Op, result: Type, operand: Type) -> bool {
+        use Op::*;
+        match op {
+            Atomic(operation, _) => self.has_atomic(operation, result, operand.space()),
+            CompareSwap(_) => self.program.module.types.bits(result) >= 32,
+            FpExt | FpTrunc => match (operand, result) {
+                (Type::F32, Type::BF16) => self.target.supports(I::V_CVT_PK_BF16_F32),
+                (Type::F32, other) | (other, Type::F32) => matches!(other, Type::F16 | Type::F64),
+                _ => false,
+            },
+            FpToUi | FpToSi | FpToUiSat | FpToSiSat => result == Type::I32 && matches!(operand, Type::F32 | Type::F64),
+            UiToFp | SiToFp => operand == Type::I32 && matches!(result, Type::F32 | Type::F64),
+            _ if operand.is_float() => self.has_float(op, operand),
+            UMin | UMax | SMin | SMax | MulHiU | MulHiS | FunnelShl | FunnelShr | BitReverse | ByteSwap | Abs => {
+                result == Type::I32
+            }
+            Ctpop | Ctlz | Cttz => result == Type::I32 || result == Type::I64,
+            _ => false,
+        }
+    }
+
+    fn expand(&self, e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
+        crate::expand::expand(e, self, node)
+    }
+
+    fn widest_access(&self, space: u32, align: Align) -> u64 {
+        let widest = match space {
+            space::PRIVATE if !abi::has_flat_scratch(self.target) => 4,
+            // Two halves with their own offsets are one instruction too.
+            space::LDS if align.bytes() >= 4 && self.target.generation >= Generation::Gfx7 => {
+                (2 * align.bytes()).min(16)
+            }
+            space::LDS => align.bytes().min(8),
+            space::FLAT if !self.target.generation.within(Generation::Gfx9, Generation::Gfx94) => align.bytes().min(16),
+            _ => 16,
+        };
+        let is_global = matches!(space, space::GLOBAL | space::CONSTANT) && self.allows_unaligned();
+        if align.bytes() >= 4 || is_global { widest } else { align.bytes() }
+    }
+
+    fn is_read_only(&self, space: u32) -> bool {
+        space == space::CONSTANT
+    }
+
+    fn spaces_overlap(&self, a: u32, b: u32) -> bool {
+        let is_apart = |space| matches!(space, space::LDS | space::PRIVATE);
+        a == space::FLAT || b == space::FLAT || !is_apart(a) && !is_apart(b)
+    }
+
+    fn contraction(&self) -> Contraction {
+        self.program.contraction
+    }
+}
+
+/// Whether the GPU has flat addresses at all.
+pub fn has_flat(target: &Target) -> bool {
+    target.supports(I::FLAT_LOAD_B32)
+}
+
+pub fn reads_apertures_from_memory(target: &Target) -> bool {
+    !target.has(Feature::ApertureRegisters)
+}

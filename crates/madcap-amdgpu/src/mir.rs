@@ -1,0 +1,248 @@
+//! The machine IR: real instructions over virtual registers.
+//!
+//! Every virtual register is one dword. An operand of several is a run of registers from one [`Group`], which will be
+//! neighbours in the register file, so a part of a wide value is a register like any other. It is not SSA: a phi is a
+//! register that each predecessor writes, and a lane mask may be built up in place.
+//!
+//! There are two control flow graphs. A lane follows the *logical* one, and vector registers live along it. The wave
+//! follows the *linear* one, which runs both sides of a divergent branch, and scalar registers live along that.
+
+use bitflags::bitflags;
+use madcap_amd_isa::{Inst, Operand, Slot};
+use madcap_ir::LineId;
+use smallvec::SmallVec;
+
+use crate::code::Note;
+
+/// Zero stands for none.
+pub type Reg = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Bank {
+    Scalar,
+    Vector,
+    Accumulator,
+}
+
+impl Bank {
+    pub fn operand(self, number: u16, dwords: u8) -> Operand {
+        let register = match self {
+            Self::Scalar => Operand::sgpr,
+            Self::Vector => Operand::vgpr,
+            Self::Accumulator => Operand::agpr,
+        };
+        register(number as u8).sized(dwords)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Group {
+    pub first: Reg,
+    pub len: u8,
+    pub bank: Bank,
+    /// The register that the hardware or the calling convention prescribes.
+    pub fixed: Option<u16>,
+    /// A lane mask, for which VCC gives shorter encodings.
+    pub is_mask: bool,
+    /// Made by spilling, so that spilling it would gain nothing.
+    pub is_temporary: bool,
+}
+
+bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Traits: u16 {
+        /// A move of one register to another, which goes if they get the same number.
+        const COPY = 1;
+        /// Only reads or defines its registers, and is not emitted.
+        const MARKER = 1 << 1;
+        /// Stays right after the instruction before it, which has left something for it in SCC, M0 or a mode.
+        const GLUED = 1 << 2;
+        /// Also reads its destination.
+        const UPDATES = 1 << 3;
+        /// Also writes its data operand, as a buffer atomic does.
+        const RETURNS_IN_DATA = 1 << 4;
+        /// Its destination may not share a register with a source.
+        const EARLY = 1 << 5;
+        /// Has a shorter form if its destination is its last source.
+        const ACCUMULATES = 1 << 6;
+        /// Destroys the registers that a callee need not save.
+        const CALL = 1 << 7;
+        /// Nothing moves past it, and it is never removed.
+        const BARRIER = 1 << 8;
+        const READS_LDS = 1 << 9;
+        const WRITES_LDS = 1 << 10;
+        const READS_MEMORY = 1 << 11;
+        const WRITES_MEMORY = 1 << 12;
+        /// Its result takes long to arrive.
+        const LOAD = 1 << 13;
+        /// Leaves the function, so the epilogue goes before it.
+        const RETURN = 1 << 14;
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Instr {
+    /// An operand with a virtual register has the right size and modifiers, and number zero.
+    pub inst: Inst,
+    pub regs: [Reg; Slot::COUNT],
+    pub traits: Traits,
+    pub note: Note,
+    pub line: LineId,
+}
+
+impl Instr {
+    pub fn new(inst: Inst, line: LineId) -> Self {
+        Self { inst, regs: [0; Slot::COUNT], traits: Traits::empty(), note: Note::None, line }
+    }
+
+    #[inline]
+    pub fn has(&self, traits: Traits) -> bool {
+        self.traits.intersects(traits)
+    }
+
+    #[inline]
+    pub fn writes_slot(&self, slot: usize) -> bool {
+        slot <= Slot::DST1.index() || slot == Slot::DATA.index() && self.has(Traits::RETURNS_IN_DATA)
+    }
+
+    #[inline]
+    pub fn reads_slot(&self, slot: usize) -> bool {
+        slot > Slot::DST1.index() || slot == Slot::DST.index() && self.has(Traits::UPDATES)
+    }
+
+    #[inline]
+    pub fn run(&self, slot: usize) -> std::ops::Range<Reg> {
+        let first = self.regs[slot];
+        first..if first == 0 { 0 } else { first + Reg::from(self.inst.operands[slot].dwords()) }
+    }
+
+    #[inline]
+    pub fn each_read(&self, mut visit: impl FnMut(Reg)) {
+        (0..Slot::COUNT)
+            .filter(|&slot| self.regs[slot] != 0 && self.reads_slot(slot))
+            .for_each(|slot| self.run(slot).for_each(&mut visit));
+    }
+
+    #[inline]
+    pub fn each_write(&self, mut visit: impl FnMut(Reg)) {
+        (0..=Slot::DATA.index())
+            .filter(|&slot| self.regs[slot] != 0 && self.writes_slot(slot))
+            .for_each(|slot| self.run(slot).for_each(&mut visit));
+    }
+
+    pub fn is_required(&self) -> bool {
+        self.has(Traits::BARRIER | Traits::WRITES_LDS | Traits::WRITES_MEMORY)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct MachineBlock {
+    /// Indices into [`Mir::instrs`].
+    pub code: Vec<u32>,
+    pub logical_preds: SmallVec<[u32; 2]>,
+    pub linear_preds: SmallVec<[u32; 2]>,
+    pub loop_depth: u32,
+}
+
+/// Inline assembly, whose operands are the registers of the markers around it.
+pub struct Assembly {
+    pub text: Box<[u8]>,
+    pub operands: Vec<AssemblyOperand>,
+    pub origin: madcap_ir::Origin,
+}
+
+pub enum AssemblyOperand {
+    /// The index of a marker, and the slot that has the register.
+    Register(u32, Slot),
+    Number(i64),
+}
+
+pub struct Mir {
+    pub instrs: Vec<Instr>,
+    /// In the order of the code.
+    pub blocks: Vec<MachineBlock>,
+    pub groups: Vec<Group>,
+    /// By register: an index into `groups`.
+    pub group_of: Vec<u32>,
+    pub assembly: Vec<Assembly>,
+    /// The bytes of each lane's stack that are in use, and those of the arguments that it passes above them.
+    pub frame_bytes: u32,
+    pub outgoing_bytes: u32,
+    pub has_calls: bool,
+}
+
+impl Mir {
+    pub fn new(expected_instrs: usize) -> Self {
+        let mut mir = Self {
+            instrs: Vec::with_capacity(expected_instrs),
+            blocks: Vec::new(),
+            groups: Vec::with_capacity(expected_instrs),
+            group_of: Vec::with_capacity(expected_instrs),
+            assembly: Vec::new(),
+            frame_bytes: 0,
+            outgoing_bytes: 0,
+            has_calls: false,
+        };
+        mir.new_group(Bank::Scalar, 1);
+        mir
+    }
+
+    #[inline]
+    pub fn new_group(&mut self, bank: Bank, len: u8) -> Reg {
+        let first = self.group_of.len() as Reg;
+        self.group_of.extend(std::iter::repeat_n(self.groups.len() as u32, len.into()));
+        self.groups.push(Group { first, len, bank, fixed: None, is_mask: false, is_temporary: false });
+        first
+    }
+
+    #[inline]
+    pub fn group(&self, reg: Reg) -> &Group {
+        &self.groups[self.group_of[reg as usize] as usize]
+    }
+
+    pub fn group_mut(&mut self, reg: Reg) -> &mut Group {
+        &mut self.groups[self.group_of[reg as usize] as usize]
+    }
+
+    #[inline]
+    pub fn bank(&self, reg: Reg) -> Bank {
+        self.group(reg).bank
+    }
+
+    /// Adds an instruction that is in no block yet.
+    #[inline]
+    pub fn add(&mut self, instr: Instr) -> u32 {
+        self.instrs.push(instr);
+        self.instrs.len() as u32 - 1
+    }
+
+    /// Removes the instructions whose results nothing needs. Selection leaves many, since it picks an instruction for
+    /// each value before it knows whether the value's users will absorb it.
+    pub fn remove_dead_code(&mut self) {
+        const END: u32 = u32::MAX;
+        // For each register, a linked list of the instructions that write it.
+        let (mut first_writer, mut writers) = (vec![END; self.group_of.len()], Vec::with_capacity(self.instrs.len()));
+        let (mut is_needed, mut pending) = (vec![false; self.instrs.len()], Vec::new());
+        for (instr, index) in self.instrs.iter().zip(0u32..) {
+            instr.each_write(|reg| {
+                writers.push((index, std::mem::replace(&mut first_writer[reg as usize], writers.len() as u32)))
+            });
+            pending.extend(instr.is_required().then_some(index));
+        }
+        while let Some(index) = pending.pop() {
+            if std::mem::replace(&mut is_needed[index as usize], true) {
+                continue;
+            }
+            let instr = &self.instrs[index as usize];
+            pending.extend(instr.has(Traits::GLUED).then(|| index - 1));
+            instr.each_read(|reg| {
+                let mut link = std::mem::replace(&mut first_writer[reg as usize], END);
+                while let Some(&(writer, next)) = writers.get(link as usize) {
+                    pending.push(writer);
+                    link = next;
+                }
+            });
+        }
+        self.blocks.iter_mut().for_each(|block| block.code.retain(|&index| is_needed[index as usize]));
+    }
+}

@@ -1,0 +1,85 @@
+//! The operations that this back end adds to the shared IR.
+
+use madcap_amd_isa::Op as I;
+use madcap_ir::Op;
+
+use crate::code::Inputs;
+
+/// The meaning of an [`Op::Target`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Special {
+    /// One of the values that the hardware or the caller provides.
+    Input(Inputs),
+    /// A dword of a function's arguments that arrives in a register.
+    Argument(u32),
+    /// The stack memory with this function's arguments, of so many bytes.
+    IncomingArea(u32),
+    /// The stack memory for the arguments of the next call, of so many bytes.
+    OutgoingArea(u32),
+    /// The callee, then the dwords that go in registers. Gives a tuple of dwords.
+    Call,
+    /// The dwords of the function's result. It comes just before a `ret`.
+    Result,
+    /// The high half of the flat addresses of an address space.
+    Aperture(u32),
+    /// The operand's value in the first active lane.
+    FirstLane,
+    /// One of [`INSTRUCTIONS`], on the same operands.
+    Instruction(I),
+}
+
+/// The instructions that expansions use.
+#[rustfmt::skip]
+const INSTRUCTIONS: &[I] = &[
+    I::V_RCP_F32, I::V_RCP_IFLAG_F32, I::V_RSQ_F64, I::V_SQRT_F32, I::V_EXP_F32, I::V_LOG_F32,
+    I::V_LDEXP_F32, I::V_LDEXP_F64, I::V_FREXP_MANT_F32, I::V_FREXP_MANT_F64, I::V_FREXP_EXP_I32_F32, I::V_FREXP_EXP_I32_F64,
+];
+
+impl Special {
+    pub fn of(op: Op) -> Option<Self> {
+        let Op::Target(code) = op else { return None };
+        let payload = code >> 4;
+        Some(match code & 15 {
+            0 => Self::Input(Inputs::from_bits_retain(payload as u16)),
+            1 => Self::Argument(payload),
+            2 => Self::IncomingArea(payload),
+            3 => Self::OutgoingArea(payload),
+            4 => Self::Call,
+            5 => Self::Result,
+            6 => Self::Aperture(payload),
+            7 => Self::FirstLane,
+            _ => Self::Instruction(*INSTRUCTIONS.get(payload as usize)?),
+        })
+    }
+}
+
+impl From<Special> for Op {
+    fn from(special: Special) -> Self {
+        let (kind, payload) = match special {
+            Special::Input(input) => (0, input.bits().into()),
+            Special::Argument(index) => (1, index),
+            Special::IncomingArea(bytes) => (2, bytes),
+            Special::OutgoingArea(bytes) => (3, bytes),
+            Special::Call => (4, 0),
+            Special::Result => (5, 0),
+            Special::Aperture(space) => (6, space),
+            Special::FirstLane => (7, 0),
+            Special::Instruction(op) => (8, INSTRUCTIONS.iter().take_while(|&&listed| listed != op).count() as u32),
+        };
+        Self::Target(kind | payload << 4)
+    }
+}
+
+/// For listings.
+pub fn target_op_name(code: u32) -> String {
+    Special::of(Op::Target(code)).map(|special| format!("{special:?}")).unwrap_or_default()
+}
+
+/// Whether the lanes of a wave get the same result from an operation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lanes {
+    Agree,
+    Differ,
+    /// They agree if they agree on the operands.
+    Follow,
+}

@@ -1,0 +1,33 @@
+//! With XNACK, a run of memory instructions is run again if one of them meets a missing page. So none of them may
+//! overwrite what one of them reads.
+
+use madcap_amd_isa::{Format, Op as I, Target};
+
+use super::operands::{Operands, is_vector_memory};
+use super::{Watcher, control};
+use crate::code::Item;
+
+/// The memory instructions that came last, and whether each is scalar.
+#[derive(Clone, Default)]
+pub struct Clause(Vec<(bool, Operands)>);
+
+impl Watcher for Clause {
+    fn step(&mut self, item: &Item, target: &Target, out: &mut Vec<Item>) {
+        let is_scalar = item.inst.row.format == Format::Smem;
+        if !is_scalar && !is_vector_memory(item.inst.row.format) {
+            return self.0.clear();
+        }
+        self.0.retain(|&(kind, _)| kind == is_scalar);
+        let own = Operands::of(&item.inst);
+        let spoils = |a: &Operands, b: &Operands| a.reads(b.writes[0]) || a.reads(a.writes[0]);
+        if self.0.iter().any(|(_, earlier)| spoils(earlier, &own) || spoils(&own, earlier)) {
+            out.push(control(target, I::S_NOP, 0));
+            self.0.clear();
+        }
+        self.0.extend((!self.0.is_empty() || !own.writes[0].is_empty()).then_some((is_scalar, own)));
+    }
+
+    fn merge(&mut self, other: &Self) -> bool {
+        super::unite(&mut self.0, &other.0)
+    }
+}

@@ -1,0 +1,105 @@
+//! The registers that a finished instruction reads and writes, all files in one numbering.
+
+use madcap_amd_isa::{Flags, Format, Inst, Op as I, Operand, Slot, Value};
+
+use crate::allocate::VCC;
+
+const FIRST_VGPR: u16 = 256;
+const FIRST_AGPR: u16 = 512;
+
+/// It is empty for an operand that is not a register.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Run {
+    first: u16,
+    end: u16,
+}
+
+impl Run {
+    pub const VCC: Self = Self { first: VCC, end: VCC + 2 };
+    pub const M0: Self = Self { first: 124, end: 125 };
+    pub const EXEC: Self = Self { first: 126, end: 128 };
+
+    #[inline]
+    pub fn of(operand: Operand) -> Self {
+        let first = match operand.value() {
+            Value::Vgpr(number) => FIRST_VGPR + u16::from(number),
+            Value::Agpr(number) => FIRST_AGPR + u16::from(number),
+            Value::Scalar(number) if !operand.is(Operand::NULL) => number.into(),
+            _ => return Self::default(),
+        };
+        Self { first, end: first + u16::from(operand.dwords()) }
+    }
+
+    #[inline]
+    pub fn overlaps(self, other: Self) -> bool {
+        self.first < other.end && other.first < self.end
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.end == 0
+    }
+
+    pub fn is_vector(self) -> bool {
+        self.first >= FIRST_VGPR
+    }
+
+    /// A bit for each scalar register.
+    #[inline]
+    pub fn scalars(self) -> u128 {
+        if self.is_vector() { 0 } else { ((1 << (self.end - self.first)) - 1) << self.first }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Operands {
+    pub writes: [Run; 2],
+    /// By slot from the first source. The last is what is read without being a source.
+    pub reads: [Run; 6],
+}
+
+impl Operands {
+    #[inline]
+    pub fn of(inst: &Inst) -> Self {
+        let [mut result, second, a, b, c, d, e, _] = inst.operands.map(Run::of);
+        let implicit = match inst.op() {
+            I::V_DIV_FMAS_F32 | I::V_DIV_FMAS_F64 => Run::VCC,
+            _ if inst.row.has(Flags::ACCUMULATES) || inst.form().is_dpp() || inst.op() == I::V_WRITELANE_B32 => result,
+            _ => Run::default(),
+        };
+        if inst.row.format == Format::Mubuf && inst.row.has(Flags::ATOMIC) && inst.returns() {
+            result = b;
+        }
+        Self { writes: [result, second], reads: [a, b, c, d, e, implicit] }
+    }
+
+    pub fn source(&self, slot: Slot) -> Run {
+        self.reads[slot.index() - Slot::SRC0.index()]
+    }
+
+    #[inline]
+    pub fn reads(&self, run: Run) -> bool {
+        self.reads.iter().any(|read| read.overlaps(run))
+    }
+
+    #[inline]
+    pub fn writes(&self, run: Run) -> bool {
+        self.writes.iter().any(|written| written.overlaps(run))
+    }
+
+    pub fn scalar_reads(&self) -> u128 {
+        self.reads.iter().fold(0, |set, run| set | run.scalars())
+    }
+
+    pub fn scalar_writes(&self) -> u128 {
+        self.writes[0].scalars() | self.writes[1].scalars()
+    }
+}
+
+pub fn is_vector_memory(format: Format) -> bool {
+    format.is_flat() || format.is_buffer()
+}
+
+pub fn is_transcendental(inst: &Inst) -> bool {
+    inst.row.format == Format::Vop1
+        && matches!(inst.op().name().get(2..5), Some("exp" | "log" | "rcp" | "rsq" | "sqr" | "sin" | "cos"))
+}

@@ -1,0 +1,183 @@
+//! Waits for the results of memory instructions, each as late and as loosely as its counter allows.
+
+use madcap_amd_isa::{Flags, Format, Generation, Modifier, Op as I, Slot, Target, symbolic};
+
+use super::operands::{Operands, Run, is_vector_memory};
+use super::{Watcher, control, leaves};
+use crate::code::{Accesses, Item, Note};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Queue {
+    Loads,
+    /// Before gfx10 they are counted with the loads.
+    Stores,
+    Lds,
+    Scalar,
+    /// gfx6 reads the data of a store some time after it starts.
+    StoreData,
+}
+
+const QUEUES: usize = 5;
+const NO_WAIT: u8 = u8::MAX;
+
+#[derive(Clone, Copy)]
+struct Pending {
+    registers: Run,
+    queue: Queue,
+    /// The instructions that cannot finish before it. While only so many are unfinished, it is not among them.
+    younger: u8,
+    is_ordered: bool,
+}
+
+#[derive(Clone)]
+pub struct InFlight {
+    pending: Vec<Pending>,
+    is_busy: [bool; QUEUES],
+    /// A callee waits for all that its caller has started.
+    is_fresh_callee: bool,
+}
+
+impl InFlight {
+    pub fn on_entry(is_kernel: bool) -> Self {
+        Self { pending: Vec::new(), is_busy: [!is_kernel; QUEUES], is_fresh_callee: !is_kernel }
+    }
+
+    fn start(&mut self, queue: Queue, registers: Run, is_ordered: bool) {
+        const MOST_COUNTED: u8 = 62;
+        self.is_busy[queue as usize] = true;
+        self.pending.retain(|earlier| (earlier.queue, earlier.registers) != (queue, registers) || !earlier.is_ordered);
+        for earlier in
+            self.pending.iter_mut().filter(|earlier| earlier.queue == queue && earlier.is_ordered && is_ordered)
+        {
+            earlier.younger = MOST_COUNTED.min(earlier.younger + 1);
+        }
+        self.pending.extend((!registers.is_empty()).then_some(Pending { registers, queue, younger: 0, is_ordered }));
+    }
+
+    fn wait(&mut self, mut counts: [u8; QUEUES], target: &Target, out: &mut Vec<Item>) {
+        let [loads, stores, lds, scalar, store_data] = &mut counts;
+        if target.generation < Generation::Gfx10 {
+            *loads = std::mem::replace(stores, NO_WAIT).min(*loads);
+        }
+        if target.generation >= Generation::Gfx12 {
+            let separate = [
+                (I::S_WAIT_LOADCNT, *loads),
+                (I::S_WAIT_STORECNT, *stores),
+                (I::S_WAIT_DSCNT, *lds),
+                (I::S_WAIT_KMCNT, *scalar),
+            ];
+            out.extend(
+                separate
+                    .into_iter()
+                    .filter(|&(_, count)| count != NO_WAIT)
+                    .map(|(op, count)| control(target, op, count.into())),
+            );
+        } else {
+            *lds = (*lds).min(*scalar);
+            *scalar = if *lds == 0 { 0 } else { NO_WAIT };
+            let counters = symbolic::wait_counters(target);
+            let idle = symbolic::Counter::idle(&counters);
+            let wanted = counters.into_iter().zip([loads, store_data, lds]).filter(|(_, count)| **count != NO_WAIT);
+            let operand = wanted.fold(idle, |operand, (counter, count)| {
+                *count = (*count).min(counter.maximum() as u8 - 1);
+                counter.set(operand, (*count).into())
+            });
+            out.extend((operand != idle).then(|| control(target, I::S_WAITCNT, operand)));
+            out.extend((*stores != NO_WAIT).then(|| control(target, I::S_WAITCNT_VSCNT, 0)));
+        }
+        if target.generation < Generation::Gfx10 {
+            counts[Queue::Stores as usize] = counts[Queue::Loads as usize];
+        }
+        self.pending.retain(|pending| pending.younger < counts[pending.queue as usize]);
+        self.is_busy.iter_mut().zip(counts).for_each(|(is_busy, count)| *is_busy &= count != 0);
+    }
+
+    fn drain(&self, counts: &mut [u8; QUEUES], queues: &[Queue]) {
+        queues.iter().filter(|&&queue| self.is_busy[queue as usize]).for_each(|&queue| counts[queue as usize] = 0);
+    }
+}
+
+impl Watcher for InFlight {
+    fn step(&mut self, item: &Item, target: &Target, out: &mut Vec<Item>) {
+        use Queue::*;
+        let (inst, format, mut counts) = (&item.inst, item.inst.row.format, [NO_WAIT; QUEUES]);
+        let accesses_memory = is_vector_memory(format) || matches!(format, Format::Ds | Format::Smem);
+        if self.pending.is_empty() && !accesses_memory && !format.is_scalar_alu() && !self.is_fresh_callee {
+            return;
+        }
+        let operands = Operands::of(inst);
+        // One result cannot overtake another from the same queue.
+        let follows = match format {
+            Format::Ds => Some(Lds),
+            _ => Some(Loads).filter(|_| {
+                is_vector_memory(format) && format != Format::Flat && target.generation < Generation::Gfx12
+            }),
+        };
+        for pending in &self.pending {
+            let is_overwritten =
+                operands.writes(pending.registers) && (follows != Some(pending.queue) || !pending.is_ordered);
+            if is_overwritten || pending.queue != StoreData && operands.reads(pending.registers) {
+                counts[pending.queue as usize] = counts[pending.queue as usize].min(pending.younger);
+            }
+        }
+        match item.note {
+            _ if std::mem::take(&mut self.is_fresh_callee) || leaves(item) => {
+                self.drain(&mut counts, &[Loads, Lds, Scalar, StoreData])
+            }
+            // These cannot restart a memory instruction while the wave stands at a barrier.
+            _ if inst.op() == I::S_BARRIER
+                && (target.generation < Generation::Gfx90a || target.generation == Generation::Gfx10) =>
+            {
+                self.drain(&mut counts, &[Loads, Stores, Lds, Scalar])
+            }
+            _ => {}
+        }
+        if let Note::Drain(accesses) = item.note {
+            let kinds = [(Accesses::LOADS, Loads), (Accesses::STORES, Stores), (Accesses::LDS, Lds)];
+            kinds
+                .into_iter()
+                .filter(|&(kind, _)| accesses.contains(kind))
+                .for_each(|(_, queue)| self.drain(&mut counts, &[queue]));
+        }
+        if counts != [NO_WAIT; QUEUES] {
+            self.wait(counts, target, out);
+        }
+        let result = operands.writes[0];
+        match format {
+            _ if leaves(item) => self.is_busy[..Scalar as usize].fill(true),
+            Format::Smem => self.start(Scalar, result, false),
+            Format::Ds => self.start(Lds, result, true),
+            _ if is_vector_memory(format) => {
+                let (data, is_flat) = (Run::of(inst[Slot::DATA]), format == Format::Flat);
+                let loads_to_lds = inst.row.has(Flags::LDS_ONLY) || inst.is_set(Modifier::Lds);
+                // Cache controls may be counted either way, or not at all.
+                if !result.is_empty() || loads_to_lds || target.generation < Generation::Gfx10 && !data.is_empty() {
+                    self.start(Loads, result, !is_flat);
+                }
+                self.is_busy[Stores as usize] |= !data.is_empty() || result.is_empty();
+                if is_flat {
+                    self.start(Lds, result, false);
+                } else if target.generation == Generation::Gfx6 && !data.is_empty() {
+                    self.start(StoreData, data, true);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn merge(&mut self, other: &Self) -> bool {
+        let is_busy = std::array::from_fn(|queue| self.is_busy[queue] || other.is_busy[queue]);
+        let mut has_grown = std::mem::replace(&mut self.is_busy, is_busy) != is_busy;
+        for new in &other.pending {
+            match self.pending.iter_mut().find(|known| {
+                (known.registers, known.queue, known.is_ordered) == (new.registers, new.queue, new.is_ordered)
+            }) {
+                Some(known) if known.younger <= new.younger => continue,
+                Some(known) => *known = *new,
+                None => self.pending.push(*new),
+            }
+            has_grown = true;
+        }
+        has_grown
+    }
+}

@@ -1,0 +1,314 @@
+//! Float arithmetic, comparisons and conversions.
+
+use madcap_amd_isa::{Feature, Generation, Modifier, Operand, Slot, symbolic};
+
+use super::builder::{Source, run_of};
+use super::integer::{BIT_AND, BIT_OR, BIT_XOR};
+use super::*;
+use crate::mir::Instr;
+
+/// The instruction for a half, a float and a double.
+type ByWidth = [I; 3];
+
+/// In the order of [`FloatCond`], from the first that depends on its operands.
+#[rustfmt::skip]
+const COMPARES: [ByWidth; 14] = [
+    [I::V_CMP_EQ_F16, I::V_CMP_EQ_F32, I::V_CMP_EQ_F64], [I::V_CMP_GT_F16, I::V_CMP_GT_F32, I::V_CMP_GT_F64],
+    [I::V_CMP_GE_F16, I::V_CMP_GE_F32, I::V_CMP_GE_F64], [I::V_CMP_LT_F16, I::V_CMP_LT_F32, I::V_CMP_LT_F64],
+    [I::V_CMP_LE_F16, I::V_CMP_LE_F32, I::V_CMP_LE_F64], [I::V_CMP_LG_F16, I::V_CMP_LG_F32, I::V_CMP_LG_F64],
+    [I::V_CMP_O_F16, I::V_CMP_O_F32, I::V_CMP_O_F64], [I::V_CMP_U_F16, I::V_CMP_U_F32, I::V_CMP_U_F64],
+    [I::V_CMP_NLG_F16, I::V_CMP_NLG_F32, I::V_CMP_NLG_F64], [I::V_CMP_NLE_F16, I::V_CMP_NLE_F32, I::V_CMP_NLE_F64],
+    [I::V_CMP_NLT_F16, I::V_CMP_NLT_F32, I::V_CMP_NLT_F64], [I::V_CMP_NGE_F16, I::V_CMP_NGE_F32, I::V_CMP_NGE_F64],
+    [I::V_CMP_NGT_F16, I::V_CMP_NGT_F32, I::V_CMP_NGT_F64], [I::V_CMP_NEQ_F16, I::V_CMP_NEQ_F32, I::V_CMP_NEQ_F64],
+];
+
+fn by_width(ops: ByWidth, ty: Type) -> I {
+    ops[(ty.width() / 32) as usize]
+}
+
+fn negated(source: Source) -> Source {
+    Source { modifiers: source.modifiers ^ Operand::NEG, ..source }
+}
+
+impl Selector<'_> {
+    /// A float operand, with the negations and absolute values around it as modifiers.
+    pub(super) fn float_source(&mut self, mut value: Value) -> Source {
+        let mut modifiers = 0;
+        while let Some(Inst { op: op @ (Op::FNeg | Op::FAbs), ty, args: [inner, ..], .. }) =
+            self.peek(value).filter(|inst| !inst.ty.is_vector())
+        {
+            let flag = if op == Op::FNeg { Operand::NEG } else { Operand::ABS };
+            modifiers ^= if modifiers & Operand::ABS == 0 && ty.is_float() { flag } else { 0 };
+            value = inner;
+        }
+        Source { words: self.words(value), modifiers }
+    }
+
+    pub(super) fn float(&mut self, value: Value) -> Words {
+        let Inst { op, ty, args: [a, b, c], .. } = self.e[value];
+        let from = self.e.ty(a);
+        match op {
+            Op::FNeg | Op::FAbs | Op::CopySign => return self.change_sign(op, a, b),
+            Op::And | Op::Or | Op::Xor => return self.integer(value),
+            _ if !madcap_opt::Machine::supports(self.cx, op, ty, from) => return self.no_instruction(value),
+            _ if ty.is_vector() => return self.packed(value),
+            Op::FCmp(cond) => return self.float_compare(cond, a, b),
+            Op::FDiv => return self.divide(value),
+            Op::FAdd | Op::FSub if let Some(fused) = self.unfused_multiply_add(value) => return fused,
+            _ => {}
+        }
+        let (x, y) = (self.float_source(a), self.float_source(b));
+        let unary = match op {
+            Op::FAdd => return self.valu(by_width([I::V_ADD_F16, I::V_ADD_F32, I::V_ADD_F64], ty), [x, y]),
+            Op::FSub if ty == Type::F64 => return self.valu(I::V_ADD_F64, [x, negated(y)]),
+            Op::FSub => return self.valu(if ty == Type::F16 { I::V_SUB_F16 } else { I::V_SUB_F32 }, [x, y]),
+            Op::FMul => return self.valu(by_width([I::V_MUL_F16, I::V_MUL_F32, I::V_MUL_F64], ty), [x, y]),
+            Op::MinNum => return self.valu(by_width([I::V_MIN_F16, I::V_MIN_F32, I::V_MIN_F64], ty), [x, y]),
+            Op::MaxNum => return self.valu(by_width([I::V_MAX_F16, I::V_MAX_F32, I::V_MAX_F64], ty), [x, y]),
+            Op::Canonicalize => {
+                let one: Words = if ty == Type::F64 {
+                    smallvec![Word::Const(0), Word::Const(0x3FF0_0000)]
+                } else {
+                    smallvec![Word::Const(if ty == Type::F16 { 0x3C00 } else { 0x3F80_0000 })]
+                };
+                return self.valu(by_width([I::V_MUL_F16, I::V_MUL_F32, I::V_MUL_F64], ty), [one.into(), x]);
+            }
+            Op::Fma => {
+                let sources = [x, y, self.float_source(c)];
+                return self.multiply_add(by_width([I::V_FMA_F16, I::V_FMA_F32, I::V_FMA_F64], ty), sources);
+            }
+            Op::IsFpClass(classes) => {
+                return self.valu(
+                    by_width([I::V_CMP_CLASS_F16, I::V_CMP_CLASS_F32, I::V_CMP_CLASS_F64], from),
+                    [x, u32::from(classes).into()],
+                );
+            }
+            Op::FpTrunc if ty == Type::BF16 => return self.valu(I::V_CVT_PK_BF16_F32, [x, 0.into()]),
+            Op::Sqrt => I::V_SQRT_F16,
+            Op::Floor => by_width([I::V_FLOOR_F16, I::V_FLOOR_F32, I::V_FLOOR_F64], ty),
+            Op::Ceil => by_width([I::V_CEIL_F16, I::V_CEIL_F32, I::V_CEIL_F64], ty),
+            Op::RoundToZero => by_width([I::V_TRUNC_F16, I::V_TRUNC_F32, I::V_TRUNC_F64], ty),
+            Op::RoundEven => by_width([I::V_RNDNE_F16, I::V_RNDNE_F32, I::V_RNDNE_F64], ty),
+            _ => match (op, from == Type::F64 || ty == Type::F64) {
+                (Op::FpExt, false) => I::V_CVT_F32_F16,
+                (Op::FpExt, true) => I::V_CVT_F64_F32,
+                (Op::FpTrunc, false) => I::V_CVT_F16_F32,
+                (Op::FpTrunc, true) => I::V_CVT_F32_F64,
+                (Op::SiToFp, false) => I::V_CVT_F32_I32,
+                (Op::SiToFp, true) => I::V_CVT_F64_I32,
+                (Op::UiToFp, false) => I::V_CVT_F32_U32,
+                (Op::UiToFp, true) => I::V_CVT_F64_U32,
+                (Op::FpToSi | Op::FpToSiSat, false) => I::V_CVT_I32_F32,
+                (Op::FpToSi | Op::FpToSiSat, true) => I::V_CVT_I32_F64,
+                (_, false) => I::V_CVT_U32_F32,
+                (_, true) => I::V_CVT_U32_F64,
+            },
+        };
+        self.valu(unary, [x])
+    }
+
+    fn change_sign(&mut self, op: Op, a: Value, b: Value) -> Words {
+        let (ty, mut words) = (self.e.ty(a), self.words(a));
+        let sign = match ty.width() {
+            16 if ty.is_vector() => 0x8000_8000,
+            16 => 0x8000,
+            _ => 0x8000_0000,
+        };
+        let top = words.len() - 1;
+        words[top] = match op {
+            Op::FNeg => self.dword(BIT_XOR, words[top], Word::Const(sign)),
+            Op::FAbs => self.dword(BIT_AND, words[top], Word::Const(!sign)),
+            _ => match self.words(b)[top] {
+                donor if self.is_scalar(&[words[top], donor]) => {
+                    let parts = [(words[top], !sign), (donor, sign)]
+                        .map(|(word, mask)| self.dword(BIT_AND, word, Word::Const(mask)));
+                    self.dword(BIT_OR, parts[0], parts[1])
+                }
+                donor => self.alu(I::V_BFI_B32, [Word::Const(!sign), words[top], donor]),
+            },
+        };
+        words
+    }
+
+    pub(super) fn float_compare(&mut self, cond: FloatCond, a: Value, b: Value) -> Words {
+        let (mut cond, mut sources) = (cond, [self.float_source(a), self.float_source(b)]);
+        if self.is_scalar(&sources[1].words) {
+            cond = cond.swapped();
+            sources.reverse();
+        }
+        match COMPARES.get((cond as usize).wrapping_sub(1)) {
+            Some(&ops) => self.valu(by_width(ops, self.e.ty(a)), sources),
+            None => smallvec![Word::Const(if cond == FloatCond::True { u32::MAX } else { 0 }); self.dwords(Type::I1)],
+        }
+    }
+
+    fn packed(&mut self, value: Value) -> Words {
+        let Inst { op, args: [a, b, c], .. } = self.e[value];
+        let [x, y, z] = [a, b, c].map(|operand| Source::from(self.words(operand)));
+        let result = match op {
+            Op::FAdd => self.valu(I::V_PK_ADD_F16, [x, y]),
+            Op::FSub => self.valu(I::V_PK_ADD_F16, [x, negated(y)]),
+            Op::FMul => self.valu(I::V_PK_MUL_F16, [x, y]),
+            Op::MinNum => self.valu(I::V_PK_MIN_F16, [x, y]),
+            Op::MaxNum => self.valu(I::V_PK_MAX_F16, [x, y]),
+            _ => self.valu(I::V_PK_FMA_F16, [x, y, z]),
+        };
+        if op == Op::FSub {
+            self.last().inst.set(Modifier::NegHi, 0b10);
+        }
+        result
+    }
+
+    /// Two floats rounded to a pair of halves or bfloats by one instruction.
+    pub(super) fn round_pair(&mut self, pieces: &[Value]) -> Option<Word> {
+        let &[low, high] = pieces else { return None };
+        let op = if self.e.ty(low) == Type::BF16 { I::V_CVT_PK_BF16_F32 } else { I::V_CVT_PK_F16_F32 };
+        let single = |lane| {
+            self.peek(lane).filter(|inst| inst.op == Op::FpTrunc && self.target.supports(op)).map(|inst| inst.args[0])
+        };
+        let sources = [single(low)?, single(high)?].map(|single| self.float_source(single));
+        Some(self.valu(op, sources)[0])
+    }
+
+    /// `v_mad_f32` rounds its product, so it is a multiplication and an addition, except that it flushes denormals.
+    fn unfused_multiply_add(&mut self, value: Value) -> Option<Words> {
+        let Inst { op, ty, args, .. } = self.e[value];
+        if ty != Type::F32 || !self.cx.flushes[0] || !self.target.has(Feature::MadMacF32) {
+            return None;
+        }
+        let product_in = |side: usize| {
+            let mad = match self.e[args[side]].op {
+                Op::FMul => I::V_MAD_F32,
+                Op::Intrinsic(symbol)
+                    if self.cx.program.intrinsic(symbol)?.0
+                        == crate::intrinsics::Intrinsic::Alu(I::V_MUL_DX9_ZERO_F32) =>
+                {
+                    I::V_MAD_LEGACY_F32
+                }
+                _ => return None,
+            };
+            Some((side, mad, self.absorb(args[side], self.e[args[side]].op)?))
+        };
+        let (side, mad, [a, b, _]) = product_in(0).or_else(|| product_in(1))?;
+        let mut sources = [a, b, args[1 - side]].map(|operand| self.float_source(operand));
+        if op == Op::FSub {
+            sources[2 - 2 * side].modifiers ^= Operand::NEG;
+        }
+        Some(self.multiply_add(mad, sources))
+    }
+
+    /// A literal gets the short form that has room for it. An inline constant needs no room.
+    pub(super) fn multiply_add(&mut self, op: I, mut sources: [Source; 3]) -> Words {
+        let is_literal = |source: &Source| {
+            let ty = madcap_amd_isa::Type::new(madcap_amd_isa::Element::F32, 1);
+            matches!(source.words[..], [Word::Const(bits)] if Operand::inline(self.target, ty, bits.into()).is_none())
+        };
+        if is_literal(&sources[0]) || !is_literal(&sources[1]) && self.is_scalar(&sources[1].words) {
+            sources.swap(0, 1);
+        }
+        let forms = match op {
+            I::V_MAD_F32 => Some([I::V_MADMK_F32, I::V_MADAK_F32]),
+            I::V_FMA_F32 => Some([I::V_FMAMK_F32, I::V_FMAAK_F32]),
+            _ => None,
+        };
+        let is_vector = sources.each_ref().map(|source| !self.is_scalar(&source.words));
+        let has_room = is_vector[0] || self.target.has(Feature::WideConstantBus) && !is_literal(&sources[0]);
+        match forms.filter(|forms| {
+            self.target.supports(forms[0]) && has_room && sources.iter().all(|source| source.modifiers == 0)
+        }) {
+            Some([literal_factor, _]) if is_literal(&sources[1]) && is_vector[2] => self.valu(literal_factor, sources),
+            Some([_, literal_addend]) if is_literal(&sources[2]) && is_vector[1] => self.valu(literal_addend, sources),
+            _ => {
+                let result = self.valu(op, sources);
+                self.mark(Traits::ACCUMULATES);
+                result
+            }
+        }
+    }
+
+    /// Scales the operands clear of the denormals, refines the reciprocal, and corrects the quotient by its residual.
+    fn divide(&mut self, value: Value) -> Words {
+        let Inst { ty, flags, args: [a, b, _], .. } = self.e[value];
+        let (numerator, denominator, is_single) = (self.float_source(a), self.float_source(b), ty == Type::F32);
+        let [scale, rcp, fma, mul, fmas, fixup] = match is_single {
+            true => {
+                [I::V_DIV_SCALE_F32, I::V_RCP_F32, I::V_FMA_F32, I::V_MUL_F32, I::V_DIV_FMAS_F32, I::V_DIV_FIXUP_F32]
+            }
+            false => {
+                [I::V_DIV_SCALE_F64, I::V_RCP_F64, I::V_FMA_F64, I::V_MUL_F64, I::V_DIV_FMAS_F64, I::V_DIV_FIXUP_F64]
+            }
+        };
+        let one: Words = if is_single {
+            smallvec![Word::Const(0x3F80_0000)]
+        } else {
+            smallvec![Word::Const(0), Word::Const(0x3FF0_0000)]
+        };
+        if is_single && flags.contains(Flags::AFN) {
+            let reciprocal = self.valu(rcp, [denominator]);
+            return if numerator.words == one && numerator.modifiers == 0 {
+                reciprocal
+            } else {
+                self.valu(mul, [numerator, reciprocal.into()])
+            };
+        }
+        // The scaling instruction has no modifiers, and tells its operands apart by their registers.
+        let [top, bottom] = [a, b].map(|operand| {
+            let words = self.words(operand);
+            run_of(self.in_bank(&words, Bank::Vector), words.len())
+        });
+        let [[divisor, _], [dividend, mut was_scaled]] = [&bottom, &top].map(|scaled| {
+            let instr =
+                self.with_sources(scale, &mut [scaled.clone().into(), bottom.clone().into(), top.clone().into()]);
+            self.complete(instr)
+        });
+        if !is_single && self.target.generation == Generation::Gfx6 {
+            // Its flag is wrong here, so this looks at which operands have changed.
+            let [x, y] = [(&top, &dividend), (&bottom, &divisor)]
+                .map(|(old, new)| self.valu(I::V_CMP_EQ_U32, [old[1].into(), new[1].into()]));
+            was_scaled = self.valu(I::S_XOR_B64, [x.into(), y.into()]);
+        }
+        let mut inverse = self.valu(rcp, [divisor.clone().into()]);
+        let (start, minus_divisor) = (self.out.mir.instrs.len(), negated(divisor.into()));
+        let switches_mode = self.cx.flushes[usize::from(!is_single)];
+        if switches_mode {
+            self.set_denormals([false; 2]);
+        }
+        for _ in 0..if is_single { 1 } else { 2 } {
+            let error = self.valu(fma, [minus_divisor.clone(), inverse.clone().into(), one.clone().into()]);
+            inverse = self.multiply_add(fma, [error.into(), inverse.clone().into(), inverse.into()]);
+        }
+        let mut quotient = self.valu(mul, [dividend.clone().into(), inverse.clone().into()]);
+        let mut rest = self.valu(fma, [minus_divisor.clone(), quotient.clone().into(), dividend.clone().into()]);
+        if is_single {
+            quotient = self.multiply_add(fma, [rest.into(), inverse.clone().into(), quotient.into()]);
+            rest = self.valu(fma, [minus_divisor, quotient.clone().into(), dividend.into()]);
+        }
+        if switches_mode {
+            self.set_denormals(self.cx.flushes);
+            self.glue_since(start);
+            self.mark(Traits::BARRIER);
+        }
+        let (start, vcc) =
+            (self.out.mir.instrs.len(), self.fixed(Bank::Scalar, crate::allocate::VCC, was_scaled.len()));
+        self.assign_all(vcc, &was_scaled);
+        let unscaled = self.valu(fmas, [rest.into(), inverse.into(), quotient.into()]);
+        self.marker(Slot::SRC0, vcc, was_scaled.len(), Traits::empty());
+        let result = self.valu(fixup, [unscaled.into(), bottom.into(), top.into()]);
+        self.glue_since(start);
+        result
+    }
+
+    fn set_denormals(&mut self, flushes: [bool; 2]) {
+        const MODE: u32 = 1;
+        let mode = u32::from(!flushes[0]) * 0b0011 + u32::from(!flushes[1]) * 0b1100;
+        let mut instr: Instr =
+            self.start(if self.target.supports(I::S_DENORM_MODE) { I::S_DENORM_MODE } else { I::S_SETREG_IMM32_B32 });
+        if instr.inst.op() == I::S_DENORM_MODE {
+            instr.inst.immediate = mode as i32;
+        } else {
+            (instr.inst[Slot::SRC0], instr.inst.literal) = (Operand::LITERAL, mode);
+            instr.inst.immediate = symbolic::hardware_register(MODE, 4, 4) as i32;
+        }
+        self.push(instr);
+    }
+}

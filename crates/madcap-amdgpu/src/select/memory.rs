@@ -1,0 +1,396 @@
+//! Loads, stores and atomics, and the ways in which they take addresses.
+
+use madcap_amd_isa::{Feature, Generation, Modifier, Operand, Slot};
+
+use super::builder::run_of;
+use super::*;
+use crate::mir::Instr;
+use crate::{abi, space};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    Flat,
+    Global,
+    Scratch,
+    Buffer,
+    Lds,
+}
+
+/// By family: unsigned and signed bytes, unsigned and signed shorts, and one to four dwords.
+#[rustfmt::skip]
+const LOADS: [[I; 8]; 5] = [
+    [I::FLAT_LOAD_U8, I::FLAT_LOAD_I8, I::FLAT_LOAD_U16, I::FLAT_LOAD_I16, I::FLAT_LOAD_B32, I::FLAT_LOAD_B64, I::FLAT_LOAD_B96, I::FLAT_LOAD_B128],
+    [I::GLOBAL_LOAD_U8, I::GLOBAL_LOAD_I8, I::GLOBAL_LOAD_U16, I::GLOBAL_LOAD_I16,
+     I::GLOBAL_LOAD_B32, I::GLOBAL_LOAD_B64, I::GLOBAL_LOAD_B96, I::GLOBAL_LOAD_B128],
+    [I::SCRATCH_LOAD_U8, I::SCRATCH_LOAD_I8, I::SCRATCH_LOAD_U16, I::SCRATCH_LOAD_I16,
+     I::SCRATCH_LOAD_B32, I::SCRATCH_LOAD_B64, I::SCRATCH_LOAD_B96, I::SCRATCH_LOAD_B128],
+    [I::BUFFER_LOAD_U8, I::BUFFER_LOAD_I8, I::BUFFER_LOAD_U16, I::BUFFER_LOAD_I16,
+     I::BUFFER_LOAD_B32, I::BUFFER_LOAD_B64, I::BUFFER_LOAD_B96, I::BUFFER_LOAD_B128],
+    [I::DS_LOAD_U8, I::DS_LOAD_I8, I::DS_LOAD_U16, I::DS_LOAD_I16, I::DS_LOAD_B32, I::DS_LOAD_B64, I::DS_LOAD_B96, I::DS_LOAD_B128],
+];
+
+/// By family: a byte, a short, and one to four dwords.
+#[rustfmt::skip]
+const STORES: [[I; 6]; 5] = [
+    [I::FLAT_STORE_B8, I::FLAT_STORE_B16, I::FLAT_STORE_B32, I::FLAT_STORE_B64, I::FLAT_STORE_B96, I::FLAT_STORE_B128],
+    [I::GLOBAL_STORE_B8, I::GLOBAL_STORE_B16, I::GLOBAL_STORE_B32, I::GLOBAL_STORE_B64, I::GLOBAL_STORE_B96, I::GLOBAL_STORE_B128],
+    [I::SCRATCH_STORE_B8, I::SCRATCH_STORE_B16, I::SCRATCH_STORE_B32, I::SCRATCH_STORE_B64, I::SCRATCH_STORE_B96, I::SCRATCH_STORE_B128],
+    [I::BUFFER_STORE_B8, I::BUFFER_STORE_B16, I::BUFFER_STORE_B32, I::BUFFER_STORE_B64, I::BUFFER_STORE_B96, I::BUFFER_STORE_B128],
+    [I::DS_STORE_B8, I::DS_STORE_B16, I::DS_STORE_B32, I::DS_STORE_B64, I::DS_STORE_B96, I::DS_STORE_B128],
+];
+
+const HIGH_HALF_STORES: [I; 5] = [
+    I::FLAT_STORE_D16_HI_B16,
+    I::GLOBAL_STORE_D16_HI_B16,
+    I::SCRATCH_STORE_D16_HI_B16,
+    I::BUFFER_STORE_D16_HI_B16,
+    I::DS_STORE_B16_D16_HI,
+];
+
+/// By the logarithm of the number of dwords.
+const SCALAR_LOADS: [I; 5] = [I::S_LOAD_B32, I::S_LOAD_B64, I::S_LOAD_B128, I::S_LOAD_B256, I::S_LOAD_B512];
+
+/// The last dword of a descriptor that takes 64-bit addresses: 32-bit elements, with no bound.
+const RAW_DESCRIPTOR: u32 = 0x0100_F000;
+
+impl Family {
+    /// Nothing for a size that has no instruction.
+    pub fn load(self, bytes: u64, is_signed: bool) -> Option<I> {
+        let index = match bytes {
+            1 | 2 => 2 * (bytes as usize - 1) + usize::from(is_signed),
+            4 | 8 | 12 | 16 => 3 + bytes as usize / 4,
+            _ => return None,
+        };
+        Some(LOADS[self as usize][index])
+    }
+
+    pub fn store(self, bytes: u64) -> Option<I> {
+        [1, 2, 4, 8, 12, 16].iter().position(|&size| size == bytes).map(|index| STORES[self as usize][index])
+    }
+}
+
+impl Selector<'_> {
+    pub(super) fn may_write_global_memory(&self, value: Value) -> bool {
+        let inst = &self.e[value];
+        match inst.op {
+            _ if !inst.effects().contains(Flags::WRITES) => false,
+            op if op.access().is_some() => !matches!(self.e.ty(inst.args[0]).space(), space::LDS | space::PRIVATE),
+            _ => true,
+        }
+    }
+
+    fn family_of(&self, space: u32) -> Option<Family> {
+        Some(match space {
+            space::GLOBAL | space::CONSTANT if self.target.supports(I::GLOBAL_LOAD_B32) => Family::Global,
+            space::GLOBAL | space::CONSTANT | space::FLAT if crate::machine::has_flat(self.target) => Family::Flat,
+            space::GLOBAL | space::CONSTANT => Family::Buffer,
+            space::LDS => Family::Lds,
+            space::PRIVATE if abi::has_flat_scratch(self.target) => Family::Scratch,
+            space::PRIVATE => Family::Buffer,
+            _ => return None,
+        })
+    }
+
+    pub(super) fn memory(&mut self, value: Value) -> Words {
+        let Inst { op, ty, args: [address, operand, _], .. } = self.e[value];
+        let (space, access) = (self.e.ty(address).space(), op.access().unwrap_or_default());
+        let bytes = self.e.types().store_size(if ty == Type::VOID { self.e.ty(operand) } else { ty });
+        if let Some(loaded) = self.scalar_access(value, access, bytes) {
+            return loaded;
+        }
+        self.is_memory_dirty |= self.may_write_global_memory(value);
+        let Some(family) = self.family_of(space) else {
+            return self.unsupported(ty, format_args!("an access to address space {space}"));
+        };
+        if access.ordering != Ordering::NotAtomic && (bytes > 8 || access.align.bytes() < bytes) {
+            return self.unsupported(ty, "an atomic that is wider than 64 bits or not aligned to its size");
+        }
+        self.before_access(op, access, space);
+        let is_split = family == Family::Lds && access.align.bytes() < bytes;
+        let started = match op {
+            Op::Load(_) if is_split => {
+                Some((self.start(if bytes == 8 { I::DS_LOAD_2ADDR_B32 } else { I::DS_LOAD_2ADDR_B64 }), Words::new()))
+            }
+            Op::Load(_) => {
+                family.load(bytes, self.is_signed_load[value.index()]).map(|load| (self.start(load), Words::new()))
+            }
+            Op::Store(_) => self.start_store(family, operand, bytes, is_split),
+            _ => self.start_atomic(value, family),
+        };
+        let Some((mut instr, data)) = started else { return self.no_instruction(value) };
+        self.place_address(&mut instr, family, address, access.offset.into(), is_split.then_some(bytes as i64 / 2));
+        self.set_cache_policy(&mut instr, op, access, space);
+        let is_atomic = !matches!(op, Op::Load(_) | Op::Store(_));
+        let wants_result = ty != Type::VOID && (!is_atomic || self.e.uses(value) > 0);
+        let result = self.complete_access(instr, &data, if wants_result { self.dwords(ty) } else { 0 });
+        let (reads, writes) = match space {
+            space::LDS => (Traits::READS_LDS, Traits::WRITES_LDS),
+            space::FLAT => (Traits::READS_LDS | Traits::READS_MEMORY, Traits::WRITES_LDS | Traits::WRITES_MEMORY),
+            _ => (Traits::READS_MEMORY, Traits::WRITES_MEMORY),
+        };
+        self.mark(match op.effects() {
+            effects if effects.contains(Flags::WRITES) => reads | writes,
+            effects if effects.contains(Flags::READS) => reads,
+            _ => Traits::empty(),
+        });
+        self.after_access(op, access, space);
+        result
+    }
+
+    /// Gives an access its data, and so many dwords of result. Emits it.
+    pub(super) fn complete_access(&mut self, mut instr: Instr, data: &[Word], result_dwords: usize) -> Words {
+        let row = instr.inst.row;
+        if row.has(madcap_amd_isa::Flags::ATOMIC) && result_dwords > 0 {
+            match self.target.generation >= Generation::Gfx12 {
+                true => instr.inst.set(Modifier::Th, instr.inst.get(Modifier::Th) | 1),
+                false => instr.inst.set(Modifier::Glc, 1),
+            }
+        }
+        let mut result = Words::new();
+        if row.operand(Slot::DATA1).is_some() {
+            let (first, second) = data.split_at(data.len() / 2);
+            self.bind_words(&mut instr, Slot::DATA, first, Bank::Vector);
+            self.bind_words(&mut instr, Slot::DATA1, second, Bank::Vector);
+        } else if result_dwords > 0 && row.operand(Slot::DST).is_none() {
+            let first = self.copy(data, Bank::Vector);
+            self.bind(&mut instr, Slot::DATA, first, data.len());
+            (instr.traits, result) = (instr.traits | Traits::RETURNS_IN_DATA, run_of(first, result_dwords));
+        } else if !data.is_empty() {
+            self.bind_words(&mut instr, Slot::DATA, data, Bank::Vector);
+        }
+        if result_dwords > 0 && result.is_empty() {
+            result = self.bind_result(&mut instr, Slot::DST, Bank::Vector, result_dwords);
+        }
+        instr.traits.set(Traits::LOAD, result_dwords > 0);
+        // Before gfx9, M0 bounds every LDS address.
+        if row.format == madcap_amd_isa::Format::Ds && self.target.generation < Generation::Gfx9 {
+            self.out.needs_lds_bound = true;
+        }
+        self.push(instr);
+        result
+    }
+
+    fn start_store(&mut self, family: Family, data: Value, bytes: u64, is_split: bool) -> Option<(Instr, Words)> {
+        if is_split {
+            return Some((
+                self.start(if bytes == 8 { I::DS_STORE_2ADDR_B32 } else { I::DS_STORE_2ADDR_B64 }),
+                self.words(data),
+            ));
+        }
+        if let (2, (word, 16)) = (bytes, self.field_of(data))
+            && self.target.supports(HIGH_HALF_STORES[family as usize])
+        {
+            return Some((self.start(HIGH_HALF_STORES[family as usize]), smallvec![word]));
+        }
+        Some((self.start(family.store(bytes)?), self.words(data)))
+    }
+
+    fn start_atomic(&mut self, value: Value, family: Family) -> Option<(Instr, Words)> {
+        let Inst { op, ty, args: [_, operand, new], .. } = self.e[value];
+        let (mut data, is_lds) = (self.words(operand), family == Family::Lds);
+        let (name, kind) = match op {
+            Op::Atomic(AtomicOp::Exchange, _) => (if is_lds { "storexchg" } else { "swap" }, 'b'),
+            Op::Atomic(operation @ (AtomicOp::And | AtomicOp::Or | AtomicOp::Xor), _) => (operation.name(), 'b'),
+            Op::Atomic(operation @ (AtomicOp::Add | AtomicOp::Sub), _) => (operation.name(), 'u'),
+            Op::Atomic(operation @ (AtomicOp::SMin | AtomicOp::SMax), _) => (operation.name(), 'i'),
+            Op::Atomic(AtomicOp::UMin, _) => ("min", 'u'),
+            Op::Atomic(AtomicOp::UMax, _) => ("max", 'u'),
+            Op::Atomic(AtomicOp::IncWrap, _) => ("inc", 'u'),
+            Op::Atomic(AtomicOp::DecWrap, _) => ("dec", 'u'),
+            Op::Atomic(AtomicOp::FAdd, _) => ("add", 'f'),
+            Op::Atomic(..) => return None,
+            // Only the old LDS instruction takes the expected value first.
+            _ if is_lds && self.target.supports(I::DS_CMPST_RTN_B32) => {
+                data.extend(self.words(new));
+                ("cmpst", 'b')
+            }
+            _ => {
+                data.insert_from_slice(0, &self.words(new));
+                (if is_lds { "cmpstore" } else { "cmpswap" }, 'b')
+            }
+        };
+        let (prefix, bits) =
+            (["flat_atomic", "global_atomic", "", "buffer_atomic", "ds"][family as usize], self.e.types().bits(ty));
+        let returns = is_lds && (self.e.uses(value) > 0 || name == "storexchg");
+        let op = self.cx.op_named(&format!("{prefix}_{name}{}_{kind}{bits}", if returns { "_rtn" } else { "" }))?;
+        let mut instr = self.start(op);
+        if returns {
+            self.bind_result(&mut instr, Slot::DST, Bank::Vector, self.dwords(ty));
+        }
+        Some((instr, data))
+    }
+
+    /// A uniform load from memory that no store can have left stale in the scalar cache.
+    fn scalar_access(&mut self, value: Value, access: Access, bytes: u64) -> Option<Words> {
+        let Inst { op: Op::Load(_), args: [address, ..], .. } = self.e[value] else { return None };
+        let is_constant = access.hints.contains(Hints::INVARIANT) || self.e.ty(address).space() == space::CONSTANT;
+        let is_global = matches!(self.e.ty(address).space(), space::GLOBAL | space::CONSTANT);
+        if !is_global
+            || !access.is_plain()
+            || self.divergence.is_divergent(address)
+            || !is_constant && self.is_memory_dirty
+        {
+            return None;
+        }
+        // A short value is cut from its dword.
+        let offset = i64::from(access.offset);
+        let is_aligned = |skipped: &i64| {
+            *skipped == 0 && access.align.bytes() >= 4 || self.e.known(address).align_at(offset - skipped).bytes() >= 4
+        };
+        let skipped = (0..4).find(is_aligned).filter(|&skipped| skipped == 0 || skipped as u64 + bytes <= 4)?;
+        let base = self.words(address);
+        let words = self.scalar_load(&base, offset - skipped, bytes.div_ceil(4) as usize);
+        self.mark(if is_constant { Traits::empty() } else { Traits::READS_MEMORY });
+        if bytes >= 4 {
+            return Some(words);
+        }
+        Some(smallvec![self.bit_field(
+            words[0],
+            8 * skipped as u32,
+            8 * bytes as u32,
+            self.is_signed_load[value.index()]
+        )])
+    }
+
+    /// The number of dwords must be a power of two.
+    pub(super) fn scalar_load(&mut self, base: &[Word], offset: i64, dwords: usize) -> Words {
+        let mut instr = self.start(SCALAR_LOADS[dwords.ilog2() as usize]);
+        let unit = if self.target.generation < Generation::Gfx8 { 4 } else { 1 };
+        let mut base = Words::from(base);
+        if offset >= 0 && offset % 4 == 0 && instr.inst.offset_range(self.target).contains(&(offset / unit)) {
+            instr.inst.immediate = (offset / unit) as i32;
+        } else {
+            base = self.plus(&base, offset);
+        }
+        if self.target.has(Feature::NullRegister) {
+            instr.inst[Slot::SOFFSET] = Operand::NULL;
+        }
+        self.bind_words(&mut instr, Slot::BASE, &base, Bank::Scalar);
+        let result = self.bind_result(&mut instr, Slot::DST, Bank::Scalar, dwords);
+        // With XNACK a load may be replayed, so it must leave its address alone.
+        instr.traits =
+            Traits::LOAD | if self.target.has(Feature::XnackSupport) { Traits::EARLY } else { Traits::empty() };
+        self.push(instr);
+        result
+    }
+
+    pub(super) fn plus(&mut self, address: &[Word], bytes: i64) -> Words {
+        match *address {
+            _ if bytes == 0 => address.into(),
+            [only] => smallvec![self.add(only, Word::Const(bytes as u32))],
+            _ => self.add_wide(address, &[Word::Const(bytes as u32), Word::Const((bytes >> 32) as u32)]),
+        }
+    }
+
+    /// `address` plus the part of an offset that does not fit an instruction. Neighbouring accesses share the sum.
+    fn rebased(&mut self, address: Value, excess: i64) -> Words {
+        let words = self.words(address);
+        if excess == 0 {
+            return words;
+        }
+        if !self.rebased.contains_key(&(address, excess)) {
+            let sum = self.plus(&words, excess);
+            self.rebased.insert((address, excess), sum);
+        }
+        self.rebased[&(address, excess)].clone()
+    }
+
+    /// A uniform base and an unsigned 32-bit offset from it, if the address is their sum.
+    fn base_and_offset(&mut self, address: Value) -> Option<(Value, Word)> {
+        if !self.divergence.is_divergent(address) {
+            return Some((address, Word::Const(0)));
+        }
+        let [base, bytes, _] = self.peek(address).filter(|inst| inst.op == Op::PtrAdd)?.args;
+        (!self.divergence.is_divergent(base) && self.e.fits_unsigned(bytes, 32)).then(|| (base, self.word(bytes)))
+    }
+
+    /// `stride` is the size of each half of an LDS access that has two offsets.
+    fn place_address(&mut self, instr: &mut Instr, family: Family, address: Value, offset: i64, stride: Option<i64>) {
+        let (range, space) = (instr.inst.offset_range(self.target), self.e.ty(address).space());
+        let is_constant = self.e.f.const_bits(address).is_some();
+        // Some hardware checks or swizzles the base before it adds the offset, so a base below the object will not do.
+        let needs_true_base = match family {
+            Family::Lds => self.target.generation == Generation::Gfx6,
+            Family::Scratch => self.target.generation < Generation::Gfx12,
+            Family::Buffer => space == space::PRIVATE,
+            Family::Flat => space == space::FLAT,
+            _ => false,
+        };
+        let window = match stride {
+            _ if needs_true_base && !is_constant && !self.is_inside_object(address) => 1,
+            Some(stride) if offset % stride != 0 => 1,
+            Some(stride) => 128 * stride,
+            // gfx10.1 ignores the offset of a flat access that leads to global memory.
+            None if family == Family::Flat && self.target.generation == Generation::Gfx10 => 1,
+            None => range.end() + 1,
+        };
+        let fits = match stride {
+            _ if window == 1 => false,
+            Some(stride) => (0..255 * stride).contains(&offset),
+            None => range.contains(&offset) && (offset >= 0 || family == Family::Global),
+        };
+        let immediate = if fits { offset } else { offset.rem_euclid(window) };
+        instr.inst.immediate = stride.map_or(immediate, |stride| (immediate / stride) * 0x101 + 0x100) as i32;
+        let excess = offset - immediate;
+        let pair = (space != space::PRIVATE && matches!(family, Family::Global | Family::Buffer))
+            .then(|| self.base_and_offset(address))
+            .flatten();
+        let words = self.rebased(pair.map_or(address, |(base, _)| base), excess);
+        match (family, pair) {
+            (Family::Global, Some((_, bytes))) => {
+                self.bind_words(instr, Slot::BASE, &words, Bank::Scalar);
+                self.bind_words(instr, Slot::ADDR, &[bytes], Bank::Vector);
+            }
+            (Family::Scratch | Family::Buffer, _) if space == space::PRIVATE => {
+                self.place_stack_address(instr, words[0])
+            }
+            (Family::Buffer, _) => {
+                let zero = Word::Const(0);
+                let (base, added) =
+                    pair.map_or(([zero; 2], [words[0], words[1]]), |(_, bytes)| ([words[0], words[1]], [bytes, zero]));
+                self.bind_words(
+                    instr,
+                    Slot::BASE,
+                    &[base[0], base[1], zero, Word::Const(RAW_DESCRIPTOR)],
+                    Bank::Scalar,
+                );
+                self.bind_words(instr, Slot::ADDR, &added, Bank::Vector);
+                instr.inst[Slot::SOFFSET] = self.no_offset();
+                instr.inst.set(Modifier::Addr64, 1);
+            }
+            _ => self.bind_words(instr, Slot::ADDR, &words, Bank::Vector),
+        }
+    }
+
+    /// Whether an address is known not to lie below the start of memory.
+    fn is_inside_object(&self, mut address: Value) -> bool {
+        while let Inst { op: Op::PtrAdd, args: [base, bytes, _], .. } = self.e[address] {
+            if !self.e.is_non_negative(bytes) {
+                return false;
+            }
+            address = base;
+        }
+        matches!(self.e[address].op, Op::Alloca(..) | Op::Const(_) | Op::Target(_))
+    }
+
+    pub(super) fn no_offset(&self) -> Operand {
+        if self.target.generation >= Generation::Gfx12 {
+            Operand::NULL
+        } else {
+            Operand::integer(0).unwrap_or(Operand::NULL)
+        }
+    }
+
+    fn place_stack_address(&mut self, instr: &mut Instr, address: Word) {
+        let is_flat = abi::has_flat_scratch(self.target);
+        if !is_flat {
+            (instr.inst[Slot::BASE], instr.inst[Slot::SOFFSET]) = (Operand::sgpr(0).sized(4), self.no_offset());
+        }
+        if address != Word::Const(0) && is_flat && self.is_scalar(&[address]) {
+            self.bind_words(instr, Slot::BASE, &[address], Bank::Scalar);
+        } else if address != Word::Const(0) {
+            self.bind_words(instr, Slot::ADDR, &[address], Bank::Vector);
+            instr.inst.set(Modifier::Offen, (!is_flat).into());
+        }
+    }
+}

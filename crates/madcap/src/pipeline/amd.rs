@@ -1,0 +1,97 @@
+//! From a module to AMD code.
+
+use madcap_amdgpu::passes::*;
+use madcap_amdgpu::{Context, Listing, Program};
+use madcap_ir::{DataLayout, Fault, Function};
+use madcap_opt::Editor;
+use madcap_opt::passes::*;
+
+use super::Pass;
+use super::Run::*;
+use super::When::*;
+use crate::assembler::{self, Os};
+use crate::{Contraction, Diagnostic, Emit, Options, Severity, Source, Trace};
+
+#[rustfmt::skip]
+fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
+    ("lower",                  Always,     Fallible(lower)),
+    ("simplify-control-flow",  Always,     Shared(simplify_control_flow)),
+    ("lower-switches",         Always,     Shared(lower_switches)),
+    ("expand-transfers",       Always,     Shared(expand_transfers)),
+    ("split-aggregates",       Always,     Shared(split_aggregates)),
+    ("promote-slots",          Optimizing, Shared(promote_slots)),
+    ("infer-address-spaces",   Always,     Shared(infer_address_spaces)),
+    ("guard-stack-atomics",    Always,     Own(guard_stack_atomics)),
+    ("mark-read-only-loads",   Optimizing, Shared(mark_read_only_loads)),
+    ("split-offsets",          Optimizing, Shared(split_offsets)),
+    ("remove-dead-code",       Optimizing, Shared(remove_dead_code)),
+    ("merge-accesses",         Optimizing, Shared(merge_accesses)),
+    ("lay-out-frame",          Always,     Fallible(|e, _| lay_out_frame(e))),
+    ("lower-space-casts",      Always,     Own(lower_space_casts)),
+    ("reduce-division",        Optimizing, Shared(reduce_division)),
+    ("legalize",               Always,     Shared(legalize)),
+    ("remove-dead-code",       Optimizing, Shared(remove_dead_code)),
+    ("fuse-multiply-adds",     Optimizing, Shared(fuse_multiply_adds)),
+    ("sink",                   Optimizing, Shared(sink)),
+    ("normalize-control-flow", Always,     Shared(normalize_control_flow)),
+    ("remove-dead-code",       Always,     Shared(remove_dead_code)),
+] }
+
+pub struct Target {
+    pub gpu: assembler::Target,
+    pub os: Os,
+    pub contraction: Contraction,
+}
+
+pub fn compile(
+    source: Source<'_>,
+    target: &Target,
+    options: &Options,
+    trace: &mut Trace,
+) -> Result<Vec<u8>, Diagnostic> {
+    trace.start(super::names(passes()), madcap_amdgpu::target_op_name)?;
+    let (module, functions) = madcap_llvm::read(source, DataLayout::amdgcn())?;
+    trace.lap("read");
+    let mut program = Program::new(&module, &functions, &target.gpu, target.contraction);
+    (program.flushes_by_default, program.max_vgprs) = (options.flush_denormals, options.max_vgprs);
+    trace.lap("prepare");
+    let listing =
+        list(&program, functions, target.os, options.level, trace).map_err(|fault| fault.in_source(source))?;
+    let emit = match options.emit {
+        Emit::Listing => return Ok(listing.into_bytes()),
+        Emit::Relocatable => assembler::Emit::Relocatable,
+        Emit::CodeObject => assembler::Emit::CodeObject,
+    };
+    let (name, settings) = (
+        format!("{} (as assembly)", source.name),
+        assembler::Options { os: target.os, ..assembler::Options::new(target.gpu) },
+    );
+    let outcome = assembler::assemble(Source::new(&name, listing.as_bytes()), &settings, emit);
+    trace.lap("assemble");
+    outcome
+        .diagnostics
+        .into_iter()
+        .find(|diagnostic| diagnostic.severity == Severity::Error)
+        .map_or(Ok(outcome.output), Err)
+}
+
+fn list(
+    program: &Program<'_>,
+    functions: Vec<Function>,
+    os: Os,
+    level: u8,
+    trace: &mut Trace,
+) -> Result<String, Fault> {
+    let mut listing = Listing::new(program, os);
+    for function in functions {
+        let cx = program.context(&function)?;
+        let mut e = Editor::new(program.module, &cx, function);
+        super::run(passes(), &mut e, &cx, level, trace)?;
+        listing.add(madcap_amdgpu::generate(&e, &cx, level > 0, |stage| trace.lap(stage))?);
+        trace.lap("print");
+    }
+    let text;
+    (text, trace.kernels) = listing.finish()?;
+    trace.lap("print");
+    Ok(text)
+}

@@ -1,0 +1,62 @@
+//! From a module to PTX.
+
+use madcap_opt::Editor;
+use madcap_opt::passes::*;
+use madcap_ptx::passes::*;
+use madcap_ptx::{Context, Program, Target};
+
+use super::Pass;
+use super::Run::*;
+use super::When::*;
+use crate::{Diagnostic, Source, Trace};
+
+#[rustfmt::skip]
+fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
+    ("lower",                 Always,     Fallible(lower)),
+    ("simplify-control-flow", Always,     Shared(simplify_control_flow)),
+    ("lower-switches",        Always,     Shared(lower_switches)),
+    ("expand-transfers",      Always,     Shared(expand_transfers)),
+    ("split-aggregates",      Always,     Shared(split_aggregates)),
+    ("promote-slots",         Optimizing, Shared(promote_slots)),
+    ("mark-global-pointers",  Optimizing, Own(mark_global_pointers)),
+    ("infer-address-spaces",  Always,     Shared(infer_address_spaces)),
+    ("guard-stack-atomics",   Always,     Own(guard_stack_atomics)),
+    ("mark-read-only-loads",  Optimizing, Shared(mark_read_only_loads)),
+    ("split-offsets",         Optimizing, Shared(split_offsets)),
+    ("remove-dead-code",      Optimizing, Shared(remove_dead_code)),
+    ("merge-accesses",        Optimizing, Shared(merge_accesses)),
+    ("lay-out-frame",         Always,     Fallible(|e, _| lay_out_frame(e))),
+    ("legalize",              Always,     Shared(legalize)),
+    ("reduce-division",       Optimizing, Shared(reduce_division)),
+    ("remove-dead-code",      Optimizing, Shared(remove_dead_code)),
+    ("fuse-multiply-adds",    Optimizing, Shared(fuse_multiply_adds)),
+    ("shape-multiply-adds",   Optimizing, Shared(shape_integer_multiply_adds)),
+    ("select",                Optimizing, Own(select)),
+    ("remove-dead-code",      Always,     Shared(remove_dead_code)),
+] }
+
+pub fn compile(source: Source<'_>, target: &Target, level: u8, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
+    trace.start(super::names(passes()), madcap_ptx::target_op_name)?;
+    let (mut module, mut functions) = madcap_llvm::read(source, target.layout())?;
+    trace.lap("read");
+    madcap_ptx::copy_aliased_functions(&mut module, &mut functions);
+    let program = Program::new(&module, &functions, target);
+    let mut bodies = Vec::new();
+    bodies.resize_with(module.symbols.len(), || None);
+    for function in functions {
+        let index = function.symbol.as_u32() as usize;
+        bodies[index] = Some(function);
+    }
+    trace.lap("prepare");
+    let listing = program.link(|symbol| {
+        let Some(body) = bodies[symbol.as_u32() as usize].take() else { return Ok(None) };
+        let cx = program.context(&body)?;
+        let mut e = Editor::new(&module, &cx, body);
+        super::run(passes(), &mut e, &cx, level, trace)?;
+        let printed = madcap_ptx::print_function(&e, &cx);
+        trace.lap("print");
+        printed.map(Some)
+    });
+    trace.lap("link");
+    listing.map_err(|fault| fault.in_source(source))
+}
