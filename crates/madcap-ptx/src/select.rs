@@ -107,6 +107,10 @@ fn multiply_add(e: &mut Editor<'_>, ty: Type, product: Value, addend: Value) -> 
 /// One `prmt` both picks a byte and extends its sign.
 fn signed_byte(e: &mut Editor<'_>, byte: Value, ty: Type) -> Option<Value> {
     let Inst { op: Op::Extract(index), args: [word, ..], .. } = e[byte] else { return None };
+    // A byte of a call's results has a register to itself.
+    if e.ty(word).is_compound() {
+        return None;
+    }
     let selector = e.constant(Type::I32, (0x8880 + 0x1111 * index).into());
     let extended = e.emit(TargetOp::Permute.into(), Type::I32, &[word, selector]);
     Some(e.resize(extended, ty, Op::SExt))
