@@ -9,12 +9,14 @@ use std::fmt::Write;
 use madcap_amd_isa::{Feature, Inst, Op, Operand, Role, Slot};
 use object::elf;
 
-use crate::cursor::{quoted, symbol_text};
+use crate::cursor::{Cursor, quoted, symbol_text};
 use crate::descriptor::{DESCRIPTOR_BYTES, Descriptor, ENTRY_OFFSET};
+use crate::instruction::Reader;
 use crate::metadata::Metadata;
 use crate::object::{
     Binding, METADATA_NOTE, Object, Os, Place, Referent, Relocation, RelocationKind, Section, Symbol, SymbolKind,
 };
+use crate::symbols::Symbols;
 
 /// The labels of a section by offset, each with its symbol if it has one.
 type Labels = BTreeMap<u64, Vec<usize>>;
@@ -62,10 +64,25 @@ pub fn disassemble(object: &Object) -> String {
     this.out
 }
 
-/// Whether the literal has bits that the text of a 16-bit operand would not show.
-fn hides_literal_bits(inst: &Inst) -> bool {
-    inst.literal > 0xffff
-        && inst.row.operands().iter().any(|spec| spec.ty.is_half() && inst[spec.slot].is(Operand::LITERAL))
+/// Tells whether the text of an instruction stands for its bytes. It may not show bits that the hardware ignores.
+struct Proof {
+    symbols: Symbols,
+    text: String,
+    encoding: Vec<u8>,
+}
+
+impl Proof {
+    fn holds(&mut self, inst: &Inst, bytes: &[u8]) -> bool {
+        let target = &{ self.symbols.target };
+        self.text.clear();
+        self.encoding.clear();
+        inst.print(target, &mut self.text);
+        let mut cursor = Cursor::new(self.text.as_bytes(), 0);
+        let mnemonic = cursor.word();
+        let mut reader = Reader { cursor: &mut cursor, symbols: &mut self.symbols, target, registers_used: [0; 3] };
+        reader.instruction(mnemonic, 0).inspect(|read| read.inst.encode(target, &mut self.encoding)).is_ok()
+            && self.encoding == bytes
+    }
 }
 
 fn branch_target(inst: &Inst, offset: u64) -> Option<u64> {
@@ -138,17 +155,15 @@ impl Disassembler<'_> {
     /// The instructions of a section by offset. Their targets are given labels.
     fn decode(&mut self, index: usize) -> BTreeMap<u64, Inst> {
         let (section, target) = (&self.object.sections[index], &self.object.target);
-        let (mut code, mut encoding, mut offset) = (Vec::new(), Vec::new(), 0);
+        let mut proof = Proof { symbols: Symbols::new(*target), text: String::new(), encoding: Vec::new() };
+        let (mut code, mut offset) = (Vec::new(), 0);
         let ends = self.labels[index].keys().map(|&offset| offset as usize).chain([section.data.len()]);
         for end in ends.filter(|_| section.is_code()) {
             while offset + 4 <= end {
-                encoding.clear();
                 let bytes = &section.data[offset..end];
-                let inst = Inst::decode(target, bytes).map(|found| found.0).filter(|inst| inst.check(target).is_ok());
-                inst.inspect(|inst| inst.encode(target, &mut encoding));
-                let exact = inst.filter(|inst| bytes.starts_with(&encoding) && !hides_literal_bits(inst));
-                code.extend(exact.map(|inst| (offset as u64, inst)));
-                offset += if exact.is_some() { encoding.len() } else { 4 };
+                let exact = Inst::decode(target, bytes).filter(|(inst, size)| proof.holds(inst, &bytes[..*size]));
+                code.extend(exact.map(|(inst, _)| (offset as u64, inst)));
+                offset += exact.map_or(4, |(_, size)| size);
             }
             offset = end;
         }

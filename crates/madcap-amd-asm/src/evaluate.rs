@@ -157,7 +157,9 @@ impl Evaluation<'_> {
         let (mut adds, mut subtracts) = ([left.add, right.add], [left.subtract, right.subtract]);
         for add in &mut adds {
             for subtract in &mut subtracts {
-                if let Some(distance) = add.zip(*subtract).and_then(|(a, b)| self.distance(a, b)) {
+                if let Some(distance) =
+                    add.zip(*subtract).filter(|_| sum.specifier.is_none()).and_then(|(a, b)| self.distance(a, b))
+                {
                     (*add, *subtract, sum.measured) = (None, None, true);
                     sum.constant = sum.constant.wrapping_add(distance);
                 }

@@ -41,7 +41,7 @@ impl From<bool> for Metadata {
     }
 }
 
-/// Keys whose values are text, even when they look like a number or like `n`.
+/// Keys whose values are text, even when they look like a number.
 const TEXT_KEYS: [&str; 3] = [".name", ".symbol", ".type_name"];
 const KERNEL_KEYS: &str = ".name .symbol .kernarg_segment_size .group_segment_fixed_size .private_segment_fixed_size \
     .kernarg_segment_align .wavefront_size .sgpr_count .vgpr_count .max_flat_workgroup_size";
@@ -110,12 +110,8 @@ impl Metadata {
         let numeric = digits.starts_with(|c: char| c.is_ascii_digit())
             && digits.ends_with(|c: char| c.is_ascii_hexdigit() || c == '.');
         match text {
-            "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
-                Some(Self::Boolean(true))
-            }
-            "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
-                Some(Self::Boolean(false))
-            }
+            "true" => Some(Self::Boolean(true)),
+            "false" => Some(Self::Boolean(false)),
             _ if !numeric => None,
             _ => match integer(digits).and_then(|number| u64::try_from(number).ok()) {
                 Some(number) => Some(Self::Integer(sign * i128::from(number))),
@@ -176,6 +172,10 @@ impl Metadata {
             Self::Boolean(truth) => _ = encode::write_bool(out, *truth),
             Self::Integer(number @ 0..) => _ = encode::write_uint(out, *number as u64),
             Self::Integer(number) => _ = encode::write_sint(out, *number as i64),
+            // As in LLVM, whatever is in the range of an f32 becomes one.
+            Self::Float(bits) if (f64::from_bits(*bits) as f32).is_normal() => {
+                _ = encode::write_f32(out, f64::from_bits(*bits) as f32)
+            }
             Self::Float(bits) => _ = encode::write_f64(out, f64::from_bits(*bits)),
             Self::Text(text) => _ = encode::write_str(out, text),
             Self::List(items) => {

@@ -40,12 +40,15 @@ pub struct Symbol {
     pub kind: SymbolKind,
     pub size: Option<Expr>,
     pub referenced: bool,
+    /// Whether it is the name of a section, which stands for its start.
+    pub names_section: bool,
 }
 
 impl Symbol {
     /// Whether the symbol is left out of the object file.
     pub fn is_temporary(&self) -> bool {
-        self.name.starts_with(b".L") && self.binding.is_none_or(|binding| binding == Binding::Local)
+        (self.name.starts_with(b".L") || self.names_section)
+            && self.binding.is_none_or(|binding| binding == Binding::Local)
     }
 }
 
@@ -92,6 +95,7 @@ impl Symbols {
             kind,
             size: None,
             referenced: false,
+            names_section: false,
         });
         SymbolId(self.all.len() as u32 - 1)
     }
@@ -110,6 +114,13 @@ impl Symbols {
     pub fn define_numbered(&mut self, number: i64) -> SymbolId {
         *self.numbered.entry(number).or_default() += 1;
         self.numbered(number, false)
+    }
+
+    pub fn name_section(&mut self, name: &[u8], section: usize) {
+        let id = self.named(name);
+        if self[id].definition == Definition::Undefined {
+            (self[id].definition, self[id].names_section) = (Definition::Label(Position { section, offset: 0 }), true);
+        }
     }
 
     pub fn assign(&mut self, id: SymbolId, value: Expr) {

@@ -102,7 +102,8 @@ impl Inst {
         if operand.is(Operand::LITERAL) {
             return ensure(class.takes(Class::LITERAL), "literal operands are not supported here");
         } else if operand.is_inline() {
-            return ensure(class.takes(Class::INLINE), "constants are not allowed for this operand");
+            let has_type = spec.ty.element != crate::Element::F16 || target.has(Feature::HalfInlineConstants);
+            return ensure(class.takes(Class::INLINE) && has_type, "constants are not allowed for this operand");
         } else if operand.is(Operand::LDS_DIRECT) {
             let first = spec.slot == Slot::SRC0 && self.row.format.is_vector_alu() && wanted == 1;
             let general = class.takes(Class::SCALAR) && class.takes(Class::VGPR)
@@ -137,7 +138,9 @@ impl Inst {
         let excluded = match (self.row.format, spec.slot) {
             (Format::Smem, Slot::DST | Slot::DATA) => mask_or_m0,
             (Format::Global, Slot::BASE) => mask_or_m0 && self.row.operand(Slot::ADDR).is_some(),
-            (Format::Vop2 | Format::Vop3, Slot::DST) if self.op() == Op::V_READLANE_B32 => operand.is(Operand::M0),
+            (_, Slot::DST) if matches!(self.op(), Op::V_READLANE_B32 | Op::V_READFIRSTLANE_B32) => {
+                operand.is(Operand::M0)
+            }
             (Format::Vop3, Slot::DST) => mask_or_m0 && !operand.is(Operand::M0),
             (Format::Scratch, Slot::BASE) => operand.code() == Operand::EXEC.code() + 1,
             _ => false,
@@ -155,9 +158,10 @@ impl Inst {
         }
         self.modifiers(target).for_each(|modifier| bare.set(modifier, self.get(modifier)));
         require(bare.modifiers == self.modifiers, "the instruction does not have this modifier")?;
-        let selects = self.form.is_long() && (self.admits(target, Modifier::OpSel) || target.has(Feature::True16));
-        let halves = |operand: &Operand| operand.is_vector() && target.has(Feature::True16);
-        let stray = self.operands.iter().any(|operand| operand.has(Operand::HIGH) && !selects && !halves(operand));
+        let selects = self.form.is_long() && self.admits(target, Modifier::OpSel);
+
+        let stray =
+            self.operands.iter().any(|operand| operand.has(Operand::HIGH) && !selects && !operand.has(Operand::HALF));
         require(!stray, "the instruction cannot select the high half")
     }
 

@@ -79,6 +79,9 @@ impl Fields {
         raw.operands = std::array::from_fn(|slot| Operand::OFF.with(self.words.0[slot]));
         raw.immediate = self.words.0[Words::IMM] as i32;
         recover_modifiers(&mut raw, marker);
+        if target.generation < Generation::Gfx8 && row.operand(Slot::DST1).is_some() {
+            raw.set(Modifier::Clamp, 0);
+        }
 
         self.operands(target, &mut inst, rest)?;
         for &modifier in inst.modifier_order() {
@@ -172,7 +175,8 @@ impl Fields {
             } else if vector && word & 0x80 != 0 {
                 operand = Operand::vgpr(word as u8 & 0x7f).with(Operand::HIGH);
             }
-            if vector && (target.has(Feature::RealTrue16) || inst.row.has(Flags::HALVES_ONLY)) {
+            let only_as_half = operand.has(Operand::HIGH) && !(inst.form.is_long() && inst.row.has(Flags::OP_SEL));
+            if vector && (target.has(Feature::RealTrue16) || inst.row.has(Flags::HALVES_ONLY) || only_as_half) {
                 operand = operand.with(Operand::HALF);
             }
         }

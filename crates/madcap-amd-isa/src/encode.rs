@@ -193,6 +193,10 @@ impl Inst {
         if row.has(Flags::ACCUMULATES) && row.format == Format::Vop2 {
             self[Slot::SRC2] = Operand::OFF;
         }
+        // The carry lies where gfx6 and gfx7 would have `clamp`.
+        if target.generation < Generation::Gfx8 && !self[Slot::DST1].is_off() {
+            self.set(Modifier::Clamp, 0);
+        }
         if row.format == Format::Vopc {
             if long && self[Slot::DST].is_off() {
                 self[Slot::DST] = Operand::EXEC;

@@ -145,7 +145,7 @@ impl Inst {
             }
             _ if format.is_vector_alu() || format.is_scalar_alu() => spec.ty.dwords,
             _ if self.omits(spec) => 0,
-            (Format::Smem, Slot::SOFFSET) => on(Slot::SOFFSET),
+            (Format::Smem, Slot::SOFFSET) if self.row.operand(Slot::IMMEDIATE).is_none() => on(Slot::SOFFSET),
             (Format::Mimg | Format::Vsample, Slot::DST)
                 if self[Slot::DST].is_off() && self.may_discard_texels(target) =>
             {

@@ -288,7 +288,11 @@ impl Operand {
         match self.code() {
             256..=511 => end <= 256,
             0..=105 => end <= target.sgpr_count(),
-            106 | 107 | 124 | 126..=208 | 240..=247 | 253 | 255 => true,
+            106 | 107 => end <= 108,
+            124 => end <= 125,
+            126 | 127 => end <= 128,
+            210..=217 if self.dwords() > 2 => false,
+            128..=208 | 240..=247 | 253 | 255 => true,
             108..=123 => end <= if target.has(Feature::TrapBaseRegisters) { 120 } else { 124 },
             125 => target.has(Feature::NullRegister),
             210 | 211 => target.has(Feature::FlatScratchRegister),

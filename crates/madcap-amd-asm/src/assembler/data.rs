@@ -203,6 +203,7 @@ impl Assembler<'_> {
 
     fn section_for(&mut self, key: SectionKey, new: Section) -> usize {
         *self.sections_by_name.entry(key).or_insert_with(|| {
+            self.symbols.name_section(&new.name, self.object.sections.len());
             self.object.sections.push(new);
             self.object.sections.len() - 1
         })

@@ -130,8 +130,10 @@ impl<'s> Assembler<'s> {
             (self.symbols.named(&name), self.symbols.named(&[&name[..], b".kd"].concat()), self.here());
         self.define(own, Definition::Label(position), start)?;
         let (binding, visibility) = (self.symbols[code].binding, self.symbols[code].visibility);
+        let implied =
+            if self.symbols[code].definition == Definition::Undefined { Binding::Global } else { Binding::Local };
         let symbol = &mut self.symbols[own];
-        (symbol.binding, symbol.visibility) = (binding.or(Some(Binding::Local)), visibility);
+        (symbol.binding, symbol.visibility) = (binding.or(Some(implied)), visibility);
         (symbol.kind, symbol.size) = (SymbolKind::Object, Some(Expr::Constant(DESCRIPTOR_BYTES as i64)));
         // The distance to the code is fixed when linking, so no other definition may take the kernel's place.
         if visibility == Visibility::Default {

@@ -167,6 +167,7 @@ impl<'s> Assembler<'s> {
         for (name, value) in microcode.into_iter().filter(|_| target.generation >= Generation::Gfx10) {
             symbols.set_constant(&format!("UC_VERSION_{name}"), value);
         }
+        symbols.name_section(b".text", 0);
         let predefined = symbols.all.len();
         options.definitions.iter().for_each(|(name, value)| _ = symbols.set_constant(name, *value));
         Self {
@@ -297,7 +298,7 @@ impl<'s> Assembler<'s> {
 
     fn define(&mut self, id: SymbolId, definition: Definition, at: usize) -> Parsed<()> {
         let symbol = &mut self.symbols[id];
-        if symbol.definition != Definition::Undefined {
+        if symbol.definition != Definition::Undefined && !std::mem::take(&mut symbol.names_section) {
             return Err(problem(at, format!("symbol '{}' is already defined", lossy(&symbol.name))));
         }
         symbol.definition = definition;

@@ -352,7 +352,9 @@ impl Linker {
                 Rank::Code => elf::PF_X,
                 _ => elf::PF_W,
             };
-            segment(elf::PT_LOAD, elf::PF_R | access, extent, page);
+            if address > start.1 {
+                segment(elf::PT_LOAD, elf::PF_R | access, extent, page);
+            }
             if rank == Rank::Relro {
                 relro = extent;
             }
