@@ -13,6 +13,8 @@ pub const SHARED_APERTURE_OFFSET: i32 = 196;
 /// The dwords of arguments that go in VGPRs. The next VGPR has the work-item's three numbers, ten bits each.
 pub const ARGUMENT_VGPRS: u32 = 31;
 pub const RESULT_VGPRS: u32 = 32;
+/// They hold neither arguments nor results, and need not be saved.
+pub const SPARE_VGPRS: std::ops::Range<u16> = 32..40;
 pub const RETURN_ADDRESS: u16 = 30;
 pub const STACK_POINTER: u16 = 32;
 pub const FRAME_POINTER: u16 = 33;

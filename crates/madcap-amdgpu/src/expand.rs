@@ -12,6 +12,25 @@ pub fn expand(e: &mut Editor<'_>, cx: &Context<'_>, node: Node<'_>) -> Option<Va
     let Node { op, ty, flags, args } = node;
     let (x, keeps_denormals) = (args[0], !cx.flushes[0] && !flags.contains(Flags::AFN));
     Some(match (op, ty) {
+        (Op::UDiv | Op::URem, Type::I64) if e.fits_unsigned(x, 32) => {
+            let [dividend, divisor] = [x, args[1]].map(|wide| e.cast(Op::Trunc, wide, Type::I32));
+            let (short, is_too_great) = (
+                divide(e, dividend, divisor)[usize::from(op == Op::URem)],
+                e.icmp(IntCond::Ugt, args[1], i64::from(u32::MAX)),
+            );
+            let otherwise = if op == Op::URem { dividend } else { e.constant(Type::I32, 0) };
+            let result = e.select(is_too_great, otherwise, short);
+            e.cast(Op::ZExt, result, ty)
+        }
+        (Op::FpToUi, Type::I64) if matches!(e.ty(x), Type::F32 | Type::F64) => {
+            let whole = e.unary(Op::RoundToZero, x);
+            to_wide(e, whole)
+        }
+        (Op::FDiv, Type::F16)
+            if flags.contains(Flags::AFN) && cx.target.supports(I::V_RCP_F16) && e.f.const_bits(x) == Some(0x3C00) =>
+        {
+            instruction(e, I::V_RCP_F16, args[1])
+        }
         (Op::UDiv | Op::URem, Type::I32 | Type::I64) => divide(e, x, args[1])[usize::from(op == Op::URem)],
         (Op::MulHiU | Op::MulHiS, Type::I64) => multiply_high(e, x, args[1], op == Op::MulHiS),
         (Op::UiToFp | Op::SiToFp, Type::F64) if e.ty(x) == Type::I64 => {
@@ -87,16 +106,25 @@ fn half(e: &mut Editor<'_>, x: Value, index: u32) -> Value {
     e.cast(Op::ZExt, word, Type::I64)
 }
 
+/// Splits a whole number into its dwords, each step of which is exact.
+fn to_wide(e: &mut Editor<'_>, whole: Value) -> Value {
+    let (words, word_scale) = (e.binary(Op::FMul, whole, 2f64.powi(-32)), e.float(e.ty(whole), 2f64.powi(32)));
+    let high = e.unary(Op::RoundToZero, words);
+    let low = residual(e, high, word_scale, whole);
+    let words = [low, high].map(|word| e.cast(Op::FpToUiSat, word, Type::I32));
+    e.join(Type::I64, &words)
+}
+
 /// The quotient and the remainder, by Newton's method on a float estimate of the reciprocal that is never too great
 /// (Rodeheffer, "Software Integer Division", 2008). The quotient is then at most two short.
 fn divide(e: &mut Editor<'_>, x: Value, y: Value) -> [Value; 2] {
     let to_float = |e: &mut Editor<'_>, word| e.cast(Op::UiToFp, word, Type::F32);
-    let to_word = |e: &mut Editor<'_>, float| e.cast(Op::FpToUiSat, float, Type::I32);
+
     let (mut inverse, steps) = if e.ty(x) == Type::I32 {
         let divisor = to_float(e, y);
         let reciprocal = instruction(e, I::V_RCP_IFLAG_F32, divisor);
         let scaled = e.binary(Op::FMul, reciprocal, 2f64.powi(32) - 512.0);
-        (to_word(e, scaled), 1)
+        (e.cast(Op::FpToUiSat, scaled, Type::I32), 1)
     } else {
         let [low, high] = [0, 1].map(|index| {
             let word = e.extract(y, index, Type::I32);
@@ -106,11 +134,7 @@ fn divide(e: &mut Editor<'_>, x: Value, y: Value) -> [Value; 2] {
         let divisor = fma(e, high, word_scale, low);
         let reciprocal = instruction(e, I::V_RCP_F32, divisor);
         let scaled = e.binary(Op::FMul, reciprocal, 2f64.powi(64) - 2f64.powi(42));
-        let words = e.binary(Op::FMul, scaled, 2f64.powi(-32));
-        let high = e.unary(Op::RoundToZero, words);
-        let low = residual(e, high, word_scale, scaled);
-        let words = [to_word(e, low), to_word(e, high)];
-        (e.join(Type::I64, &words), 2)
+        (to_wide(e, scaled), 2)
     };
     let negated = e.negate(y);
     for _ in 0..steps {

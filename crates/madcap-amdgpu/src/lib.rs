@@ -11,6 +11,7 @@ mod intrinsics;
 mod lower;
 mod machine;
 mod mir;
+mod operands;
 mod ops;
 mod program;
 mod protect;
@@ -18,7 +19,7 @@ mod schedule;
 mod select;
 
 pub use code::Code;
-pub use emit::{Listing, Resources};
+pub use emit::{Finished, Listing, Resources};
 pub use machine::Context;
 pub use ops::target_op_name;
 pub use program::Program;

@@ -47,7 +47,7 @@ impl Context<'_> {
     /// The most vector registers that the function may use.
     pub(crate) fn vgpr_limit(&self) -> u32 {
         const FEWEST: u32 = 16;
-        const FEWEST_WITH_CALLS: u32 = 48;
+        const FEWEST_WITH_CALLS: u32 = 64;
         let wanted = self.numbers("amdgpu-waves-per-eu").next().unwrap_or(1);
         let group_size = if self.is_kernel() { self.max_group_size() } else { 1024 };
         let limit = abi::vgprs_for_occupancy(self.target, wanted.max(abi::least_occupancy(self.target, group_size)));
@@ -111,7 +111,7 @@ impl Context<'_> {
             }
             (Kind::BFloat, _) => false,
             _ if ty.is_vector() => false,
-            (Kind::Half, Sqrt) => has_half,
+            (Kind::Half, Sqrt | Exp2 | Log2) => has_half,
             (Kind::Half, FDiv | Ldexp) => false,
             (Kind::Double, Floor | Ceil | RoundToZero | RoundEven) => self.target.supports(I::V_FLOOR_F64),
             (_, FAdd | FSub | FMul | FDiv | Fma | MinNum | MaxNum | FCmp(_) | IsFpClass(_) | Canonicalize) => {

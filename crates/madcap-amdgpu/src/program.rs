@@ -132,9 +132,7 @@ impl<'m> Program<'m> {
             if reads_apertures_from_memory(self.target) { Inputs::HIDDEN_ARGUMENTS } else { Inputs::empty() };
         for value in (0..f.value_count() as u32).map(Value::from_u32) {
             match f[value].op {
-                Op::Symbol(symbol) if f[value].ty.space() == space::LDS => {
-                    drop(lds.insert(self.module.resolve(symbol).0))
-                }
+                Op::Symbol(symbol) if f[value].ty.space() == space::LDS => lds.extend([self.module.resolve(symbol).0]),
                 Op::Intrinsic(symbol) => match self.intrinsic(symbol) {
                     Some((Intrinsic::Input(input), _)) => inputs |= input,
                     Some((Intrinsic::IsIn(_), _)) => inputs |= apertures,

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use madcap_amd_isa::{Format, Generation, Slot};
+use madcap_amd_isa::{Format, Generation, Op as I, Slot};
 
 use crate::mir::{Bank, Instr, Mir, Reg, Traits};
 use crate::{Context, abi};
@@ -15,6 +15,7 @@ use crate::{Context, abi};
 const NONE: u32 = u32::MAX;
 /// Allocation needs some registers more than are live, for alignment.
 const SLACK: i32 = 6;
+const MATRIX_LATENCY: u32 = 12;
 const SCALAR_BUDGET: i32 = 72;
 
 /// Instructions that are glued together.
@@ -134,11 +135,18 @@ impl Scheduler<'_> {
                 .any(|slot| instr.regs[slot.index()] != 0 && self.mir.bank(instr.regs[slot.index()]) == Bank::Scalar)
         };
         match format {
-            Format::Ds | Format::Smem if instr.has(Traits::LOAD) => 24,
+            Format::Ds if instr.has(Traits::LOAD) => 64,
             _ if instr.has(Traits::LOAD) => 200,
-            Format::Mai | Format::MaiScale => 12,
+            Format::Mai | Format::MaiScale => MATRIX_LATENCY,
             _ if is_cdna3 && format.is_vector_alu() && writes_scalar() => 2,
-            _ => 0,
+            // Neighbours that do not depend on each other can be paired.
+            _ => u32::from(
+                self.cx.target.generation >= Generation::Gfx90a
+                    && matches!(
+                        instr.inst.op(),
+                        I::V_ADD_F32 | I::V_SUB_F32 | I::V_MUL_F32 | I::V_FMA_F32 | I::V_FMAAK_F32 | I::V_FMAMK_F32
+                    ),
+            ),
         }
     }
 
@@ -229,12 +237,23 @@ impl Scheduler<'_> {
         }
     }
 
+    /// Whether a register is loaded in this stretch for one instruction, so that it goes wherever that goes.
+    fn follows_its_use(&self, reg: Reg) -> bool {
+        let unit = self.histories[reg as usize]
+            .writer
+            .checked_sub(self.first_unit)
+            .and_then(|index| self.units.get(index as usize));
+        unit.is_some_and(|unit| unit.latency > MATRIX_LATENCY && unit.unplaced_successors == 1)
+    }
+
     /// How many more registers of each file would be live above some instructions than are below.
     fn growth(&self, code: &[u32]) -> [i32; 2] {
         let mut growth = [0; 2];
         for instr in code.iter().map(|&index| &self.mir.instrs[index as usize]) {
             instr.each_write(|reg| growth[file_of(self.mir, reg)] -= i32::from(self.is_live(reg) || code.len() > 1));
-            instr.each_read(|reg| growth[file_of(self.mir, reg)] += i32::from(!self.is_live(reg)));
+            instr.each_read(|reg| {
+                growth[file_of(self.mir, reg)] += i32::from(!self.is_live(reg) && !self.follows_its_use(reg))
+            });
         }
         growth
     }
@@ -263,7 +282,9 @@ impl Scheduler<'_> {
             if unit.latency > 2 { held.push((Reverse(unit.latency), index)) } else { in_order.push(index) }
         }
         loop {
-            let is_tight = self.pressure[0] > self.budget || self.pressure[1] > SCALAR_BUDGET;
+            let is_tight = self.pressure[0] > self.budget
+                || self.pressure[1] > SCALAR_BUDGET
+                    && held.peek().is_some_and(|&(_, index)| self.growth(code_of(&self.units[index as usize]))[1] < 0);
             let index = match held.peek() {
                 Some(&(Reverse(due), index))
                     if due <= clock || is_tight || sinking.is_empty() && in_order.is_empty() =>
@@ -285,7 +306,8 @@ impl Scheduler<'_> {
                 }
             };
             let unit = &self.units[index as usize];
-            let (own, predecessors, is_matrix) = (code_of(unit), unit.predecessors.clone(), unit.latency == 12);
+            let (own, predecessors, is_matrix) =
+                (code_of(unit), unit.predecessors.clone(), unit.latency == MATRIX_LATENCY);
             self.place(own, reversed);
             clock += own
                 .iter()
@@ -295,7 +317,7 @@ impl Scheduler<'_> {
                 let earlier = self.edges[edge as usize];
                 let unit = &mut self.units[earlier as usize];
                 unit.unplaced_successors -= 1;
-                unit.due = clock + if is_matrix && unit.latency == 12 { 0 } else { unit.latency };
+                unit.due = clock + if is_matrix && unit.latency == MATRIX_LATENCY { 0 } else { unit.latency };
                 if unit.unplaced_successors > 0 {
                     continue;
                 }

@@ -35,7 +35,7 @@ pub struct Options {
     pub exact_sqrt: bool,
     /// Whether `f32` denormals are flushed to zero in functions that have no attribute about it.
     pub flush_denormals: bool,
-    /// The most vector registers that AMD code may use. Under 16, or 48 with calls, counts as that.
+    /// The most vector registers that AMD code may use. Under 16, or 64 with calls, counts as that.
     pub max_vgprs: Option<u32>,
 }
 

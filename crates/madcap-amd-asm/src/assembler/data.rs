@@ -57,6 +57,17 @@ impl Assembler<'_> {
                 self.fill(&pattern.to_le_bytes()[..size], count.max(0) as u64, start)?;
             }
             b".org" => self.move_to(cursor)?,
+            b".encoded" if !self.options.encoded.is_empty() => {
+                let (from, to) =
+                    (self.symbols.absolute_in(cursor, 0..=i64::MAX, "start")?, self.optional(cursor)?.unwrap_or(0));
+                let code = self
+                    .options
+                    .encoded
+                    .get(from as usize..to as usize)
+                    .ok_or_else(|| problem(start, "no such stretch"))?;
+                self.debug.reach(self.here());
+                self.fill(code, 1, start)?;
+            }
             b".incbin" => {
                 let bytes = self.read_file(cursor)?.1;
                 let rest = bytes

@@ -41,6 +41,8 @@ pub struct Options {
     pub include_paths: Vec<PathBuf>,
     /// Symbols that are defined before the source is read.
     pub definitions: Vec<(String, i64)>,
+    /// Instructions that a code generator has encoded. `.encoded START, END` places a stretch of them.
+    pub encoded: Vec<u8>,
 }
 
 impl Options {
@@ -51,6 +53,7 @@ impl Options {
             version: Object::DEFAULT_VERSION,
             include_paths: Vec::new(),
             definitions: Vec::new(),
+            encoded: Vec::new(),
         }
     }
 }

@@ -79,9 +79,8 @@ pub fn allocate(mir: &mut Mir, cx: &Context<'_>, origin: Origin) -> Result<Alloc
         if !scalar {
             // Across a call, only a register that the callee saves keeps its active lanes.
             let suits = |&number: &u16| !mir.has_calls || abi::is_callee_saved(Bank::Vector, number);
-            let candidates = (if cx.is_kernel() { 8 } else { abi::RESULT_VGPRS as u16 + 1 }..total.min(256) as u16)
-                .rev()
-                .filter(suits);
+            let candidates =
+                (if cx.is_kernel() { 8 } else { abi::SPARE_VGPRS.end }..total.min(256) as u16).rev().filter(suits);
             allocation.lane_vgprs = candidates.take(spiller.lane_vgprs()).collect();
             files.0[Bank::Vector as usize] =
                 files.0[Bank::Vector as usize] & !RegSet::of(allocation.lane_vgprs.iter().copied());

@@ -281,7 +281,7 @@ impl<'a> Spiller<'a> {
         let above =
             allocation.numbers.iter().enumerate().filter(is_vector).map(|(_, &number)| number + 1).max().unwrap_or(0);
         if above < lowest {
-            let free = (above.max(if self.is_kernel { 3 } else { abi::RESULT_VGPRS as u16 + 1 })..)
+            let free = (above.max(if self.is_kernel { 3 } else { abi::SPARE_VGPRS.end })..)
                 .filter(|&number| !mir.has_calls || abi::is_callee_saved(Bank::Vector, number));
             allocation.lane_vgprs = free.take(allocation.lane_vgprs.len()).collect();
         }

@@ -43,13 +43,23 @@ impl Listing<'_> {
         let (mut line, mut since_getpc) = (LineId::default(), 0);
         for (index, block) in code.blocks.iter().enumerate() {
             if is_target[index] {
+                self.place_encoded();
                 put_line!(self.text, ".LBB{number}_{index}:");
             }
             for item in &block.items {
                 if item.line != LineId::default() && std::mem::replace(&mut line, item.line) != item.line {
+                    self.place_encoded();
                     let place = self.program.module.lines[line];
                     put_line!(self.text, "\t.loc {} {} {}", place.file + 1, place.line, place.column);
                 }
+                if let (Note::None, Some(encoded)) = (item.note, &mut self.encoded) {
+                    let start = encoded.len();
+                    item.inst.encode(target, encoded);
+                    since_getpc =
+                        if item.inst.op() == I::S_GETPC_B64 { 0 } else { since_getpc + encoded.len() - start };
+                    continue;
+                }
+                self.place_encoded();
                 let expression = match item.note {
                     Note::Assembly(text) => {
                         put_line!(self.text, "\t;;#ASMSTART\n\t{}\n\t;;#ASMEND", code.assembly[text as usize]);
@@ -73,6 +83,7 @@ impl Listing<'_> {
                 self.text.push('\n');
             }
         }
+        self.place_encoded();
         put_line!(self.text, ".Lend{number}:\n\t.size {name}, .Lend{number}-{name}\n");
         if starts[code.blocks.len()] > BRANCH_REACH {
             code.usage.sgprs = code.usage.sgprs.max(TEMPORARIES.end.into());
@@ -80,6 +91,12 @@ impl Listing<'_> {
         code.blocks = Vec::new();
         let symbol = code.symbol;
         self.functions[symbol] = Some(code);
+    }
+
+    fn place_encoded(&mut self) {
+        if let Some(end) = self.encoded.as_ref().map(Vec::len).filter(|&end| end > self.placed) {
+            put_line!(self.text, ".encoded {},{end}", std::mem::replace(&mut self.placed, end));
+        }
     }
 
     fn write_far_branch(&mut self, op: I, label: &str) {

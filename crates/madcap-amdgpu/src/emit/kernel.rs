@@ -60,23 +60,39 @@ impl Listing<'_> {
     /// A function's usage with that of its callees, and whether its stack has no known bound.
     fn total_usage(&self, root: Symbol, totals: &mut FxHashMap<Symbol, Option<(Usage, bool)>>) -> (Usage, bool) {
         // Any function keeps within these, whoever compiled it.
-        let unknown = (
-            Usage {
-                sgprs: crate::finish::sgpr_limit(self.program.target),
-                vgprs: abi::callee_vgpr_limit(self.program.target),
-                ..Usage::default()
-            },
-            true,
-        );
+        let foreign = Usage {
+            sgprs: crate::finish::sgpr_limit(self.program.target),
+            vgprs: abi::callee_vgpr_limit(self.program.target),
+            ..Usage::default()
+        };
+        let all = || self.functions.values().flatten().filter(|code| code.kernel.is_none());
+        let is_closed = || {
+            self.program.module.symbols.iter().all(|(symbol, data)| {
+                self.program.module.prototype(symbol).is_none_or(|prototype| prototype.has_body)
+                    || data.name.starts_with(b"llvm.")
+            })
+        };
+        let unknown = std::cell::LazyCell::new(|| {
+            let most = |count: fn(&Usage) -> u32| all().map(|code| count(&code.usage)).max().unwrap_or(0);
+            (
+                if is_closed() {
+                    Usage { sgprs: most(|usage| usage.sgprs), vgprs: most(|usage| usage.vgprs), ..foreign }
+                } else {
+                    foreign
+                },
+                true,
+            )
+        });
         let callees =
             |code: &Code| code.callees.iter().map(|&callee| self.program.module.resolve(callee).0).collect::<Vec<_>>();
         let mut path = vec![(root, false)];
         while let Some((symbol, is_done)) = path.pop() {
             let Some(code) = &self.functions[symbol] else { continue };
             if is_done {
-                let of_callees =
-                    callees(code).into_iter().map(|callee| totals.get(&callee).copied().flatten().unwrap_or(unknown));
-                let total = of_callees.chain(code.calls_indirectly.then_some(unknown)).fold(
+                let of_callees = callees(code)
+                    .into_iter()
+                    .map(|callee| totals.get(&callee).copied().flatten().unwrap_or_else(|| *unknown));
+                let total = of_callees.chain(code.calls_indirectly.then(|| *unknown)).fold(
                     (code.usage, false),
                     |(total, is_dynamic), (callee, may_grow)| {
                         let stack_bytes =
@@ -99,7 +115,7 @@ impl Listing<'_> {
                 path.extend(callees(code).into_iter().map(|callee| (callee, false)));
             }
         }
-        totals.get(&root).copied().flatten().unwrap_or(unknown)
+        totals.get(&root).copied().flatten().unwrap_or_else(|| *unknown)
     }
 
     pub(super) fn describe_kernels(&mut self) -> Vec<(Resources, Metadata)> {

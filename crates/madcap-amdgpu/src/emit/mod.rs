@@ -28,13 +28,30 @@ pub struct Listing<'p> {
     program: &'p Program<'p>,
     os: Os,
     text: String,
+    /// For an object, the instructions that name no symbol are encoded at once, and how many bytes of them the text has placed.
+    encoded: Option<Vec<u8>>,
+    placed: usize,
     /// The functions that have been written, without their instructions.
     functions: SecondaryMap<Symbol, Option<Code>>,
 }
 
+pub struct Finished {
+    pub text: String,
+    /// What the assembler must be given with the text.
+    pub encoded: Vec<u8>,
+    pub kernels: Vec<Resources>,
+}
+
 impl<'p> Listing<'p> {
-    pub fn new(program: &'p Program<'p>, os: Os) -> Self {
-        let mut listing = Self { program, os, text: String::new(), functions: SecondaryMap::new() };
+    pub fn new(program: &'p Program<'p>, os: Os, is_for_object: bool) -> Self {
+        let mut listing = Self {
+            program,
+            os,
+            text: String::new(),
+            encoded: is_for_object.then(Vec::new),
+            placed: 0,
+            functions: SecondaryMap::new(),
+        };
         if os == Os::Hsa {
             let version = listing.version();
             put_line!(
@@ -77,8 +94,7 @@ impl<'p> Listing<'p> {
         name
     }
 
-    /// The text, and what each kernel needs.
-    pub fn finish(mut self) -> Result<(String, Vec<Resources>), Fault> {
+    pub fn finish(mut self) -> Result<Finished, Fault> {
         // The instruction cache reads ahead, and must find something there.
         match self.program.target.generation {
             Generation::Gfx90a | Generation::Gfx94 => put_line!(self.text, "\t.p2align 6\n\t.fill 256, 4, 0xbf800000"),
@@ -99,6 +115,6 @@ impl<'p> Listing<'p> {
             ])
             .print(&mut self.text);
         }
-        Ok((self.text, resources))
+        Ok(Finished { text: self.text, encoded: self.encoded.unwrap_or_default(), kernels: resources })
     }
 }

@@ -13,8 +13,7 @@ pub const ALL_ONES: Operand = Operand::integer(-1).unwrap();
 const ZERO: Operand = Operand::integer(0).unwrap();
 const STACK_POINTER: Operand = Operand::sgpr(abi::STACK_POINTER as u8);
 const FRAME_POINTER: Operand = Operand::sgpr(abi::FRAME_POINTER as u8);
-/// These hold neither arguments nor results, and need not be saved.
-const SPARE_VGPR: Operand = Operand::vgpr(abi::RESULT_VGPRS as u8);
+/// They hold neither arguments nor results, and need not be saved.
 const SPARE_SGPRS: Operand = Operand::sgpr(16);
 
 pub struct Frame<'a> {
@@ -137,15 +136,17 @@ impl<'a> Frame<'a> {
             self.saved_whole.clone().into_iter().for_each(|register| transfer(self, register));
             self.emit(copy, &[Operand::EXEC.sized(len), SPARE_SGPRS.sized(len)]);
         }
-        for register in self.saved.clone() {
-            if register.is_vector() {
-                transfer(self, register);
-            } else if saves {
-                self.emit(I::V_MOV_B32, &[SPARE_VGPR, register]);
-                transfer(self, SPARE_VGPR);
-            } else {
-                transfer(self, SPARE_VGPR);
-                self.emit(I::V_READFIRSTLANE_B32, &[register, SPARE_VGPR]);
+        for batch in self.saved.clone().chunks(abi::SPARE_VGPRS.len()) {
+            let carriers = batch.iter().zip(abi::SPARE_VGPRS).map(|(&register, spare)| {
+                (register, if register.is_vector() { register } else { Operand::vgpr(spare as u8) })
+            });
+            let scalars = carriers.clone().filter(|(register, carrier)| register != carrier);
+            for (register, carrier) in scalars.clone().filter(|_| saves) {
+                self.emit(I::V_MOV_B32, &[carrier, register]);
+            }
+            carriers.for_each(|(_, carrier)| transfer(self, carrier));
+            for (register, carrier) in scalars.filter(|_| !saves) {
+                self.emit(I::V_READFIRSTLANE_B32, &[register, carrier]);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod branches;
 mod frame;
+mod pairs;
 mod shorten;
 
 use madcap_amd_isa::{Feature, Generation, Inst, Op as I, Operand, Slot, Target, Value};
@@ -55,6 +56,7 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
                 shorten::push(&mut items, Item { inst, note: instr.note, line: instr.line }, target);
             }
         }
+        pairs::pair_up(&mut items, target);
         blocks.push(CodeBlock { items });
     }
     branches::tidy(&mut blocks, target);

@@ -3,9 +3,9 @@
 
 use madcap_amd_isa::{Format, Op as I, Target};
 
-use super::operands::{Operands, is_vector_memory};
 use super::{Watcher, control};
 use crate::code::Item;
+use crate::operands::{Operands, is_vector_memory};
 
 /// The memory instructions that came last, and whether each is scalar.
 #[derive(Clone, Default)]

@@ -1,11 +1,11 @@
 //! The faults of gfx10 and later, which particular waits cure.
 
-use madcap_amd_isa::{Feature, Flags, Format, Generation, Inst, Op as I, Operand, Role, Target, symbolic};
+use madcap_amd_isa::{Feature, Flags, Format, Generation, Op as I, Operand, Role, Target, symbolic};
 
-use super::operands::{Operands, Run, is_transcendental, is_vector_memory};
 use super::{Watcher, control, leaves, unite};
 use crate::code::{Item, Note};
 use crate::finish::with_operands;
+use crate::operands::{Operands, Run, is_transcendental, is_vector_memory};
 
 /// The SGPRs and VCC.
 const ORDINARY: u128 = (1 << 108) - 1;
@@ -78,7 +78,7 @@ impl Exposure {
         const REACH: u8 = 6;
         let (inst, format) = (&item.inst, item.inst.row.format);
         let is_too_soon = |&(result, _): &(Run, u8)| leaves(item) || format.is_vector_alu() && operands.reads(result);
-        let changes_lanes = self.has_recent_valu && (writes_exec(inst, operands) || leaves(item));
+        let changes_lanes = self.has_recent_valu && (operands.changes_lanes(inst) || leaves(item));
         let must_wait = changes_lanes || self.transcendental_results.iter().any(is_too_soon);
         out.extend(must_wait.then(|| settle(target, &["va_vdst"])));
         if must_wait || format == Format::Ds || is_vector_memory(format) {
@@ -141,10 +141,6 @@ impl Exposure {
     }
 }
 
-fn writes_exec(inst: &Inst, operands: &Operands) -> bool {
-    operands.writes(Run::EXEC) || inst.row.format == Format::Sop1 && inst.op().name().contains("saveexec")
-}
-
 impl Watcher for Exposure {
     fn step(&mut self, item: &Item, target: &Target, out: &mut Vec<Item>) {
         let (inst, mut operands) = (&item.inst, Operands::of(&item.inst));
@@ -154,7 +150,7 @@ impl Watcher for Exposure {
             self.has_recent_atomic =
                 inst.row.has(Flags::ATOMIC) || self.has_recent_atomic && !inst.row.format.is_vector_alu();
             if !target.has(Feature::Gfx103) {
-                if writes_exec(inst, &operands) {
+                if operands.changes_lanes(inst) {
                     operands.writes[1] = Run::EXEC;
                 }
                 self.gfx101(item, &operands, target, out);

@@ -2,11 +2,11 @@
 
 mod clauses;
 mod errata;
-mod operands;
+mod hints;
 mod wait_states;
 mod waits;
 
-use madcap_amd_isa::{Generation, Op as I, Setting, Target};
+use madcap_amd_isa::{Feature, Generation, Op as I, Setting, Target};
 
 use crate::code::{Code, CodeBlock, Item, Note};
 
@@ -29,6 +29,9 @@ pub fn protect(code: &mut Code, target: &Target) {
         watch(&mut code.blocks, target, wait_states::Recent::default());
     } else {
         watch(&mut code.blocks, target, errata::Exposure::on_entry(is_kernel));
+        if target.generation >= Generation::Gfx11 || target.has(Feature::Gfx103) {
+            code.blocks.iter_mut().for_each(|block| hints::add_hints(&mut block.items, target));
+        }
     }
 }
 

@@ -2,9 +2,9 @@
 
 use madcap_amd_isa::{Feature, Flags, Format, Generation, Inst, Modifier, Op as I, Slot, Target};
 
-use super::operands::{Operands, Run, is_transcendental, is_vector_memory};
 use super::{Watcher, control, leaves};
 use crate::code::Item;
+use crate::operands::{Operands, Run, is_transcendental, is_vector_memory};
 
 #[derive(Clone, Copy, PartialEq)]
 struct Earlier {

@@ -2,9 +2,9 @@
 
 use madcap_amd_isa::{Flags, Format, Generation, Modifier, Op as I, Slot, Target, symbolic};
 
-use super::operands::{Operands, Run, is_vector_memory};
 use super::{Watcher, control, leaves};
 use crate::code::{Accesses, Item, Note};
+use crate::operands::{Operands, Run, is_vector_memory};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Queue {

@@ -73,6 +73,7 @@ impl Selector<'_> {
                 };
                 return self.valu(by_width([I::V_MUL_F16, I::V_MUL_F32, I::V_MUL_F64], ty), [one.into(), x]);
             }
+            Op::Fma if let Some(mixed) = self.mixed_multiply_add([a, b, c]) => return mixed,
             Op::Fma => {
                 let sources = [x, y, self.float_source(c)];
                 return self.multiply_add(by_width([I::V_FMA_F16, I::V_FMA_F32, I::V_FMA_F64], ty), sources);
@@ -85,6 +86,8 @@ impl Selector<'_> {
             }
             Op::FpTrunc if ty == Type::BF16 => return self.valu(I::V_CVT_PK_BF16_F32, [x, 0.into()]),
             Op::Sqrt => I::V_SQRT_F16,
+            Op::Exp2 => I::V_EXP_F16,
+            Op::Log2 => I::V_LOG_F16,
             Op::Floor => by_width([I::V_FLOOR_F16, I::V_FLOOR_F32, I::V_FLOOR_F64], ty),
             Op::Ceil => by_width([I::V_CEIL_F16, I::V_CEIL_F32, I::V_CEIL_F64], ty),
             Op::RoundToZero => by_width([I::V_TRUNC_F16, I::V_TRUNC_F32, I::V_TRUNC_F64], ty),
@@ -195,6 +198,34 @@ impl Selector<'_> {
             sources[2 - 2 * side].modifiers ^= Operand::NEG;
         }
         Some(self.multiply_add(mad, sources))
+    }
+
+    /// Widening a half is exact, so `v_fma_mix_f32` can do it on the way, from either half of a register.
+    fn mixed_multiply_add(&mut self, args: [Value; 3]) -> Option<Words> {
+        let half_behind = |arg| {
+            self.absorb(arg, Op::FpExt)
+                .map(|[half, ..]| half)
+                .filter(|&half| (self.e.ty(half), self.e.ty(arg)) == (Type::F16, Type::F32))
+        };
+        let halves = args.map(half_behind);
+        if halves == [None; 3] || !self.target.supports(I::V_FMA_MIX_F32) || self.cx.flushes != [false; 2] {
+            return None;
+        }
+        let (mut is_half, mut is_high) = (0, 0);
+        let mut sources = [0, 1, 2].map(|index| {
+            let (word, start) = match halves[index] {
+                Some(half) => self.field_of(half),
+                None => (self.word(args[index]), 0),
+            };
+            is_half |= u32::from(halves[index].is_some()) << index;
+            is_high |= (start / 16) << index;
+            // The tables take every source for a half, so a constant would be cut short.
+            Source::from(if let Word::Reg(_) = word { word } else { Word::Reg(self.in_bank(&[word], Bank::Scalar)) })
+        });
+        let mut instr = self.with_sources(I::V_FMA_MIX_F32, &mut sources);
+        instr.inst.set(Modifier::OpSel, is_high);
+        instr.inst.set(Modifier::OpSelHi, is_half);
+        Some(self.complete(instr)[0].clone())
     }
 
     /// A literal gets the short form that has room for it. An inline constant needs no room.

@@ -5,6 +5,7 @@ use madcap_amd_isa::{Feature, Generation, Modifier, Operand, Slot};
 use super::builder::run_of;
 use super::*;
 use crate::mir::Instr;
+use crate::ops::Special;
 use crate::{abi, space};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -238,8 +239,14 @@ impl Selector<'_> {
             *skipped == 0 && access.align.bytes() >= 4 || self.e.known(address).align_at(offset - skipped).bytes() >= 4
         };
         let skipped = (0..4).find(is_aligned).filter(|&skipped| skipped == 0 || skipped as u64 + bytes <= 4)?;
-        let base = self.words(address);
-        let words = self.scalar_load(&base, offset - skipped, bytes.div_ceil(4) as usize);
+        let (base, start) = match &self.out.kernel {
+            Some(setup) if self.e[address].op == Special::Input(Inputs::HIDDEN_ARGUMENTS).into() => {
+                let start = i64::from(setup.hidden_offset);
+                (self.input(Inputs::KERNARG_POINTER), start)
+            }
+            _ => (self.words(address), 0),
+        };
+        let words = self.scalar_load(&base, start + offset - skipped, bytes.div_ceil(4) as usize);
         self.mark(if is_constant { Traits::empty() } else { Traits::READS_MEMORY });
         if bytes >= 4 {
             return Some(words);

@@ -1,7 +1,7 @@
 //! From a module to AMD code.
 
 use madcap_amdgpu::passes::*;
-use madcap_amdgpu::{Context, Listing, Program};
+use madcap_amdgpu::{Context, Finished, Listing, Program};
 use madcap_ir::{DataLayout, Fault, Function};
 use madcap_opt::Editor;
 use madcap_opt::passes::*;
@@ -55,18 +55,21 @@ pub fn compile(
     let mut program = Program::new(&module, &functions, &target.gpu, target.contraction);
     (program.flushes_by_default, program.max_vgprs) = (options.flush_denormals, options.max_vgprs);
     trace.lap("prepare");
-    let listing =
-        list(&program, functions, target.os, options.level, trace).map_err(|fault| fault.in_source(source))?;
+    let listing = Listing::new(&program, target.os, options.emit != Emit::Listing);
+    let Finished { text, encoded, kernels } =
+        fill(listing, &program, functions, options.level, trace).map_err(|fault| fault.in_source(source))?;
+    trace.kernels = kernels;
+    trace.lap("print");
     let emit = match options.emit {
-        Emit::Listing => return Ok(listing.into_bytes()),
+        Emit::Listing => return Ok(text.into_bytes()),
         Emit::Relocatable => assembler::Emit::Relocatable,
         Emit::CodeObject => assembler::Emit::CodeObject,
     };
     let (name, settings) = (
         format!("{} (as assembly)", source.name),
-        assembler::Options { os: target.os, ..assembler::Options::new(target.gpu) },
+        assembler::Options { os: target.os, encoded, ..assembler::Options::new(target.gpu) },
     );
-    let outcome = assembler::assemble(Source::new(&name, listing.as_bytes()), &settings, emit);
+    let outcome = assembler::assemble(Source::new(&name, text.as_bytes()), &settings, emit);
     trace.lap("assemble");
     outcome
         .diagnostics
@@ -75,14 +78,13 @@ pub fn compile(
         .map_or(Ok(outcome.output), Err)
 }
 
-fn list(
+fn fill(
+    mut listing: Listing<'_>,
     program: &Program<'_>,
     functions: Vec<Function>,
-    os: Os,
     level: u8,
     trace: &mut Trace,
-) -> Result<String, Fault> {
-    let mut listing = Listing::new(program, os);
+) -> Result<Finished, Fault> {
     for function in functions {
         let cx = program.context(&function)?;
         let mut e = Editor::new(program.module, &cx, function);
@@ -90,8 +92,5 @@ fn list(
         listing.add(madcap_amdgpu::generate(&e, &cx, level > 0, |stage| trace.lap(stage))?);
         trace.lap("print");
     }
-    let text;
-    (text, trace.kernels) = listing.finish()?;
-    trace.lap("print");
-    Ok(text)
+    listing.finish()
 }

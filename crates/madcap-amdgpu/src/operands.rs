@@ -1,6 +1,6 @@
 //! The registers that a finished instruction reads and writes, all files in one numbering.
 
-use madcap_amd_isa::{Flags, Format, Inst, Op as I, Operand, Slot, Value};
+use madcap_amd_isa::{Flags, Form, Format, Inst, Op as I, Operand, Slot, Value};
 
 use crate::allocate::VCC;
 
@@ -60,8 +60,13 @@ pub struct Operands {
 impl Operands {
     #[inline]
     pub fn of(inst: &Inst) -> Self {
-        let [mut result, second, a, b, c, d, e, _] = inst.operands.map(Run::of);
+        let [mut result, second, a, b, mut c, d, e, f] = inst.operands.map(Run::of);
         let implicit = match inst.op() {
+            _ if inst.form() == Form::Dual => {
+                // Either half may accumulate.
+                c = if c.is_empty() { result } else { c };
+                if f.is_empty() { second } else { f }
+            }
             I::V_DIV_FMAS_F32 | I::V_DIV_FMAS_F64 => Run::VCC,
             _ if inst.row.has(Flags::ACCUMULATES) || inst.form().is_dpp() || inst.op() == I::V_WRITELANE_B32 => result,
             _ => Run::default(),
@@ -84,6 +89,10 @@ impl Operands {
     #[inline]
     pub fn writes(&self, run: Run) -> bool {
         self.writes.iter().any(|written| written.overlaps(run))
+    }
+
+    pub fn changes_lanes(&self, inst: &Inst) -> bool {
+        self.writes(Run::EXEC) || inst.row.format == Format::Sop1 && inst.op().name().contains("saveexec")
     }
 
     pub fn scalar_reads(&self) -> u128 {
