@@ -118,16 +118,24 @@ impl Instr {
 
     #[inline]
     pub fn each_read(&self, mut visit: impl FnMut(Reg)) {
-        (0..Slot::COUNT)
-            .filter(|&slot| self.regs[slot] != 0 && self.reads_slot(slot))
-            .for_each(|slot| self.run(slot).for_each(&mut visit));
+        for slot in 0..Slot::COUNT {
+            if self.regs[slot] != 0 && self.reads_slot(slot) {
+                for reg in self.run(slot) {
+                    visit(reg);
+                }
+            }
+        }
     }
 
     #[inline]
     pub fn each_write(&self, mut visit: impl FnMut(Reg)) {
-        (0..=Slot::DATA.index())
-            .filter(|&slot| self.regs[slot] != 0 && self.writes_slot(slot))
-            .for_each(|slot| self.run(slot).for_each(&mut visit));
+        for slot in 0..Slot::DATA.index() + 1 {
+            if self.regs[slot] != 0 && self.writes_slot(slot) {
+                for reg in self.run(slot) {
+                    visit(reg);
+                }
+            }
+        }
     }
 
     pub fn is_required(&self) -> bool {

@@ -93,27 +93,29 @@ impl Liveness {
     }
 }
 
-/// For each register that is written once, the first such register in the chain of copies that leads to it.
-struct Labels(Vec<Option<Reg>>);
+/// For each register that is written in one block only: the point of its last write, and the first such register in the
+/// chain of copies that leads to that.
+struct Labels(Vec<Option<(Point, Reg)>>);
 
 impl Labels {
     fn of<'e>(count: usize, events_of: &impl Fn(Reg) -> &'e [Event]) -> Self {
-        let only_write = |reg: Reg| {
-            let mut writes = events_of(reg).iter().filter(|event| event.is_write);
-            writes.next().filter(|_| writes.next().is_none())
-        };
         let mut labels = Self(Vec::with_capacity(count));
         for reg in 0..count as Reg {
-            labels.0.push(
-                only_write(reg).map(|write| labels.0.get(write.source as usize).copied().flatten().unwrap_or(reg)),
-            );
+            let mut writes = events_of(reg).iter().filter(|event| event.is_write);
+            let last = writes.next_back().filter(|last| writes.next().is_none_or(|first| first.block == last.block));
+            labels.0.push(last.map(|last| (last.point, labels.copied_by(last).unwrap_or(reg))));
         }
         labels
     }
 
+    fn copied_by(&self, write: &Event) -> Option<Reg> {
+        self.0.get(write.source as usize)?.filter(|&(settled, _)| settled < write.point).map(|(_, label)| label)
+    }
+
     /// What a register holds after a write, or on entry to a block if there is none.
     fn after(&self, reg: Reg, write: Option<&Event>) -> u32 {
-        self.0[reg as usize].or_else(|| self.0[write?.source as usize]).unwrap_or(reg)
+        let settled = self.0[reg as usize].filter(|&(last, _)| write.is_none_or(|write| write.point == last));
+        settled.map(|(_, label)| label).or_else(|| self.copied_by(write?)).unwrap_or(reg)
     }
 }
 

@@ -121,14 +121,17 @@ impl Occupancy {
 
     /// The registers that are taken anywhere in some stretches.
     fn taken_in(&self, stretches: &[Stretch]) -> RegSet {
-        stretches.iter().flat_map(|stretch| parts(stretch.start, stretch.end)).fold(
-            RegSet::default(),
-            |taken, (chunk, points)| match points {
-                Some(points) => {
-                    self.points[points].iter().fold(taken | self.chunks[chunk].everywhere, |taken, &here| taken | here)
-                }
-                None => taken | self.chunks[chunk].somewhere,
-            },
-        )
+        let mut taken = RegSet::default();
+        for stretch in stretches {
+            for (chunk, points) in parts(stretch.start, stretch.end) {
+                taken = match points {
+                    Some(points) => self.points[points]
+                        .iter()
+                        .fold(taken | self.chunks[chunk].everywhere, |taken, &here| taken | here),
+                    None => taken | self.chunks[chunk].somewhere,
+                };
+            }
+        }
+        taken
     }
 }

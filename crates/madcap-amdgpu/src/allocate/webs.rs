@@ -88,14 +88,35 @@ impl Webs {
         }
         let pairs = (0..Reg::from(small.len))
             .map(|index| ((big.first + offset + index) as usize, (small.first + index) as usize));
-        let merged = pairs.clone().map(|(to, from)| interleave(&liveness.stretches[to], &liveness.stretches[from]));
+        let merged = pairs.clone().map(|(to, from)| Union::of(&liveness.stretches[to], &liveness.stretches[from]));
         let Some(merged) = merged.collect::<Option<smallvec::SmallVec<[_; 2]>>>() else { return };
-        for ((to, from), stretches) in pairs.zip(merged) {
-            (liveness.stretches[to], liveness.stretches[from]) = (stretches, Stretches::new());
+        for ((to, from), union) in pairs.zip(merged) {
+            let [a, b] = [to, from].map(|reg| std::mem::take(&mut liveness.stretches[reg]));
+            let mut longer = if a.len() >= b.len() { a } else { b };
+            longer.drain(union.replaced.clone());
+            longer.insert_from_slice(union.replaced.start, &union.middle);
+            liveness.stretches[to] = longer;
             liveness.weights[to] += liveness.weights[from];
             self.parents[from] = to as Reg;
         }
         self.alignments[big_index] = self.alignments[big_index].max(self.alignments[small_index]);
+    }
+}
+
+/// Two lists of stretches in one, as a change to the longer, so that a web grows in time that does not depend on its size.
+struct Union {
+    replaced: std::ops::Range<usize>,
+    middle: Stretches,
+}
+
+impl Union {
+    fn of(a: &[Stretch], b: &[Stretch]) -> Option<Self> {
+        let (longer, shorter) = if a.len() >= b.len() { (a, b) } else { (b, a) };
+        let replaced = shorter.first().zip(shorter.last()).map_or(0..0, |(first, last)| {
+            longer.partition_point(|stretch| stretch.end < first.start)
+                ..longer.partition_point(|stretch| stretch.start <= last.end)
+        });
+        Some(Self { middle: interleave(&longer[replaced.clone()], shorter)?, replaced })
     }
 }
 

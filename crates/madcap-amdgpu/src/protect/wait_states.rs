@@ -18,6 +18,8 @@ struct Earlier {
 #[derive(Clone, Default)]
 pub struct Recent {
     earlier: Vec<Earlier>,
+    /// So many ways meet here that it is quicker to wait for anything.
+    is_unknown: bool,
 }
 
 /// How many passes of four cycles a matrix instruction takes.
@@ -156,11 +158,17 @@ impl Recent {
 impl Watcher for Recent {
     fn step(&mut self, item: &Item, target: &Target, out: &mut Vec<Item>) {
         const LONGEST_NOP: u8 = 8;
+        const LONGEST_REACH: u8 = 20;
         let (inst, operands) = (&item.inst, Operands::of(&item.inst));
         let distance =
             |earlier: &Earlier| if leaves(item) { earlier.reach } else { earlier.distance(inst, &operands, target) };
-        let needed =
-            self.earlier.iter().map(|earlier| distance(earlier).saturating_sub(earlier.age)).max().unwrap_or(0);
+        let needed = self
+            .earlier
+            .iter()
+            .map(|earlier| distance(earlier).saturating_sub(earlier.age))
+            .max()
+            .unwrap_or(0)
+            .max(if std::mem::take(&mut self.is_unknown) { LONGEST_REACH } else { 0 });
         out.extend(
             (0..needed)
                 .step_by(LONGEST_NOP.into())
@@ -172,7 +180,11 @@ impl Watcher for Recent {
     }
 
     fn merge(&mut self, other: &Self) -> bool {
+        const MOST_LISTED: usize = 64;
         let known = self.earlier.len();
+        if known > MOST_LISTED || self.is_unknown || other.is_unknown {
+            return !std::mem::replace(&mut self.is_unknown, true);
+        }
         for new in &other.earlier {
             if !self.earlier.iter().any(|earlier| earlier.age <= new.age && earlier.inst == new.inst) {
                 self.earlier.push(*new);
