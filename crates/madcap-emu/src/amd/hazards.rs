@@ -103,12 +103,18 @@ impl History {
         if kind.intersects(self.replayed) {
             self.check_clause(step, program)?;
         }
+        if kind.contains(Kind::FREES_VGPRS) && !self.earlier().next().is_some_and(|last| last.kind.contains(Kind::NOP))
+        {
+            return Err(Fault::new("hazard: s_nop must come just before the message that frees the VGPRs").into());
+        }
         self.errata.check(step, pc, program)?;
         self.clock += u64::from(states);
         self.recent[self.count % WINDOW] = Issued { pc, end: self.clock, starts, kind };
         self.count += 1;
         self.armed |= starts;
-        lanes_of(starts).for_each(|index| self.started[index] = self.clock);
+        for index in lanes_of(starts) {
+            self.started[index] = self.clock;
+        }
         Ok(())
     }
 
@@ -140,10 +146,10 @@ impl History {
                 .flatten()
                 .next()
         };
-        let family = step.traits.kind & self.replayed;
+        let (family, mut loads) = (step.traits.kind & self.replayed, false);
         for earlier in self.earlier().take(LONGEST_REPLAY - 1).take_while(|earlier| earlier.kind.intersects(family)) {
             let first = program.step(earlier.pc)?;
-            let loads = first.uses.iter().any(|used| used.is_write);
+            loads |= first.uses.iter().any(|used| used.is_write);
             if let Some(register) =
                 clobbered(step, first).or(clobbered(step, step)).or(clobbered(first, first)).filter(|_| loads)
             {

@@ -107,7 +107,9 @@ impl Vector {
             }
         }
         self.tainted = self.tainted & !lanes | other.tainted & lanes;
-        lanes_of(other.tainted & lanes).for_each(|lane| self.undefined[lane] = other.undefined[lane]);
+        for lane in lanes_of(other.tainted & lanes) {
+            self.undefined[lane] = other.undefined[lane];
+        }
     }
 }
 
@@ -253,8 +255,18 @@ impl Registers {
         (0..dwords).for_each(|dword| self[first + dword].set(lane, word.rearranged(|bits| bits >> (32 * dword))));
     }
 
-    /// Copies some lanes of one vector to another.
+    /// Copies a vector to a staging register, with junk that counts as defined outside `lanes`.
     #[inline(always)]
+    pub fn stage(&mut self, to: usize, from: usize, lanes: u64) {
+        if let Ok([to, from]) = self.vectors.get_disjoint_mut([to - STAGING, from - STAGING]) {
+            (to.bits, to.tainted) = (from.bits, from.tainted & lanes);
+            if to.tainted != 0 {
+                to.undefined = from.undefined;
+            }
+        }
+    }
+
+    /// Copies some lanes of one vector to another.
     pub fn copy(&mut self, to: usize, from: usize, lanes: u64) {
         if let Ok([to, from]) = self.vectors.get_disjoint_mut([to - STAGING, from - STAGING]) {
             to.merge(from, lanes);

@@ -124,7 +124,10 @@ impl VectorAlu {
             for (index, (source, place)) in part.sources.iter().zip(&mut places).enumerate() {
                 let first = match source.origin {
                     Origin::Vector(first) if part.is_plain && keeps_subnormals => first.into(),
-                    _ => source.stage(STAGING + 2 * index, registers, *mode, self.permutation.as_deref(), fetched),
+                    origin => {
+                        let lanes = if matches!(origin, Origin::Permuted(_)) { fetched } else { enabled };
+                        source.stage(STAGING + 2 * index, registers, *mode, self.permutation.as_deref(), lanes)
+                    }
                 };
                 *place = [first, first + usize::from(source.dwords) - 1];
             }
@@ -159,6 +162,7 @@ impl VectorAlu {
 
 impl Source {
     /// Gives the first register that holds the value: the source itself if nothing changes it, or else `staging`.
+    /// Only `lanes` matter.
     #[inline(always)]
     fn stage(
         &self,
@@ -166,7 +170,7 @@ impl Source {
         registers: &mut Registers,
         mode: Mode,
         dpp: Option<&Permutation>,
-        fetched: u64,
+        lanes: u64,
     ) -> usize {
         let flushes =
             self.format.is_some_and(|format| !self.is_exact && format != Format::BF16 && mode.flushes_inputs(format));
@@ -175,11 +179,13 @@ impl Source {
         match self.origin {
             Origin::Vector(first) if !is_changed => return first.into(),
             Origin::Vector(first) => {
-                (0..dwords).for_each(|dword| registers.copy(staging + dword, usize::from(first) + dword, u64::MAX));
+                for dword in 0..dwords {
+                    registers.stage(staging + dword, usize::from(first) + dword, lanes);
+                }
             }
             Origin::Permuted(first) => {
                 for (dword, permutation) in (0..dwords).filter_map(|dword| Some((dword, dpp?))) {
-                    permutation.fetch(registers, staging + dword, usize::from(first) + dword, fetched);
+                    permutation.fetch(registers, staging + dword, usize::from(first) + dword, lanes);
                 }
             }
             Origin::Uniform(uniform) => {
@@ -196,7 +202,9 @@ impl Source {
             Origin::Mask(first) => {
                 let (mask, vector) = (registers.mask(first.into()), &mut registers[staging]);
                 (vector.bits, vector.tainted) = (spread(mask.bits), mask.undefined);
-                lanes_of(mask.undefined).for_each(|lane| vector.undefined[lane] = u32::MAX);
+                if mask.undefined != 0 {
+                    vector.undefined = [u32::MAX; 64];
+                }
             }
         }
         if is_changed {
@@ -312,7 +320,9 @@ impl Part {
                 let new = results[0].get(0).rearranged(|bits| bits << field.shift & mask);
                 registers.set_scalar(first, 1, new | old.rearranged(|bits| if preserves { bits & !mask } else { 0 }));
             } else if field.width == 32 {
-                (0..dwords.into()).for_each(|dword| registers[first + dword].merge(&results[dword], lanes));
+                for (dword, result) in results[..dwords.into()].iter().enumerate() {
+                    registers[first + dword].merge(result, lanes);
+                }
             } else {
                 let (old, new) = (&mut registers[first], &mut results[0]);
                 let kept = if preserves { !((low_bits(field.width.into()) as u32) << field.shift) } else { 0 };

@@ -64,6 +64,12 @@ impl Marked {
         self.registers &= if sgprs { 0 } else { !VCC_BITS } | if vcc { 0 } else { VCC_BITS };
     }
 
+    /// For registers that the vector unit wrote.
+    fn forbid_until_settled(self, registers: u128, why: &'static str) -> Outcome {
+        self.forbid(registers & VCC_BITS, why, "depctr_va_vcc(0)")?;
+        self.forbid(registers, why, "depctr_va_sdst(0)")
+    }
+
     fn forbid(self, registers: u128, why: &'static str, cure: &'static str) -> Outcome {
         let shared = self.registers & registers;
         if shared == 0 { Ok(()) } else { hazard(Some(shared.trailing_zeros() as usize), self.pc, why, cure) }
@@ -372,9 +378,17 @@ impl Errata {
         // Two sources, one from either side of a change of `exec`.
         if let Some(change) = forwarded.iter().flatten().position(|earlier| is_wave64 && earlier.precedes_new_exec) {
             let source = |index: usize| Some((index, forwarded[index]?.read_by(step, |_| true)?));
-            if let Some((after, newer)) = (0..change.min(5)).find_map(source)
+            let is_rewritten = |register| {
+                forwarded[..change]
+                    .iter()
+                    .flatten()
+                    .flat_map(|later| later.results)
+                    .flatten()
+                    .any(|result| result.registers().contains(&register))
+            };
+            if let Some((after, _)) = (0..change.min(5)).find_map(source)
                 && let Some((before, register)) =
-                    (change..(after + 4).min(8)).filter_map(source).find(|&(_, older)| older != newer)
+                    (change..(after + 4).min(8)).filter_map(source).find(|&(_, older)| !is_rewritten(older))
             {
                 let pc = forwarded[before].map_or(pc, |earlier| earlier.pc);
                 return hazard(Some(register), pc, "is forwarded across a change of exec", cure);
@@ -386,30 +400,39 @@ impl Errata {
         Ok(())
     }
 
-    /// In wave64, gfx11 may not see a scalar write to a register that a vector instruction has just read as a mask.
+    /// In wave64, gfx11 may not see a write to a register that a vector instruction has just read as a mask.
     #[inline]
     fn mask_writes(&mut self, step: &Step, pc: u64) -> Outcome {
         if self.target.wave_size() == 32 {
             return Ok(());
         }
         let Traits { kind, scalars: Scalars { reads, mask_reads, writes }, .. } = step.traits;
-        let has_written = self.settles(step, "sa_sdst");
-        let state = &mut self.state;
+        if kind.contains(Kind::WAIT) {
+            self.state.read_by_valu &= if self.settles(step, "sa_sdst") { 0 } else { u128::MAX };
+            self.settle_writes(step);
+            return Ok(());
+        }
+        let State { read_by_valu, written_by_salu, written_by_valu, .. } = &mut self.state;
         if kind.intersects(Kind::SALU | Kind::VALU) {
-            state.written_by_salu.forbid(
-                reads,
-                "is read after the scalar unit overwrote a mask in use",
-                "depctr_sa_sdst(0)",
-            )?;
+            let why = "is read after a mask in use was overwritten";
+            written_by_salu.forbid(reads, why, "depctr_sa_sdst(0)")?;
+            written_by_valu.forbid_until_settled(reads, why)?;
+            if kind.contains(Kind::SALU) { written_by_salu } else { written_by_valu }.add(writes & *read_by_valu, pc);
         }
-        if has_written {
-            (state.read_by_valu, state.written_by_salu.registers) = (0, 0);
-        } else if kind.contains(Kind::SALU) {
-            state.written_by_salu.add(writes & state.read_by_valu, pc);
-        } else if kind.contains(Kind::VALU) && (reads & !EXEC_BITS != 0 || step.inst.has_literal()) {
-            state.read_by_valu = mask_reads & ORDINARY;
+        // Any other use of the scalar operand path flushes the mask.
+        if kind.contains(Kind::VALU) && ((reads | writes) & !EXEC_BITS != 0 || step.inst.has_literal()) {
+            *read_by_valu = mask_reads & ORDINARY;
         }
+        *read_by_valu &= !writes;
         Ok(())
+    }
+
+    /// Forgets the scalar writes that an instruction waits for. A memory instruction waits for them all.
+    fn settle_writes(&mut self, step: &Step) {
+        let settles = |counter| !step.traits.kind.contains(Kind::WAIT) || self.settles(step, counter);
+        let [by_salu, sgprs, vcc] = ["sa_sdst", "va_sdst", "va_vcc"].map(settles);
+        self.state.written_by_salu.clear_if(by_salu);
+        self.state.written_by_valu.clear_parts(sgprs, vcc);
     }
 
     /// Once a vector instruction has read a pair of SGPRs, gfx12 no longer waits for writes to that pair.
@@ -419,10 +442,7 @@ impl Errata {
         let Traits { kind, scalars: Scalars { reads, writes, .. }, .. } = step.traits;
         let (reads, writes) = (reads & ORDINARY, writes & ORDINARY);
         if kind.intersects(Kind::WAIT | Kind::SMEM) || step.inst.row.format.is_buffer() {
-            let settles = |counter| !kind.contains(Kind::WAIT) || self.settles(step, counter);
-            let [by_salu, sgprs, vcc] = ["sa_sdst", "va_sdst", "va_vcc"].map(settles);
-            self.state.written_by_salu.clear_if(by_salu);
-            self.state.written_by_valu.clear_parts(sgprs, vcc);
+            self.settle_writes(step);
             return Ok(());
         } else if reads | writes == 0 || kind.intersects(Kind::VMEM | Kind::DS) {
             return Ok(());
@@ -433,9 +453,7 @@ impl Errata {
             // The scalar unit does wait for the vector unit.
             written_by_valu.clear_parts(reads & !VCC_BITS != 0, reads & VCC_BITS != 0);
         } else {
-            let why = "is read after the vector unit wrote it";
-            written_by_valu.forbid(reads & VCC_BITS, why, "depctr_va_vcc(0)")?;
-            written_by_valu.forbid(reads, why, "depctr_va_sdst(0)")?;
+            written_by_valu.forbid_until_settled(reads, "is read after the vector unit wrote it")?;
             *read_by_valu |= ((reads | reads >> 1) & EVEN) * 3;
         }
         let (writer, other) = if kind.contains(Kind::SALU) {

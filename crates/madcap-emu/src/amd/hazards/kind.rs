@@ -39,6 +39,9 @@ bitflags::bitflags! {
         const FLOAT_ATOMIC = 1 << 24;
         /// Any of the instructions that wait for a counter.
         const WAIT = 1 << 25;
+ const NOP = 1 << 26;
+ /// The message that frees the VGPRs of a wave that is about to end.
+ const FREES_VGPRS = 1 << 27;
     }
 }
 
@@ -79,6 +82,11 @@ impl Kind {
             (Self::BRANCH, is(&["s_branch", "s_cbranch"])),
             (Self::FLOAT_ATOMIC, is_memory && row.has(Flags::ATOMIC) && name.contains("_f")),
             (Self::WAIT, is(&["s_wait"])),
+            (Self::NOP, inst.op() == Op::S_NOP),
+            (
+                Self::FREES_VGPRS,
+                target.generation >= Generation::Gfx11 && inst.op() == Op::S_SENDMSG && inst.immediate == 3,
+            ),
         ]
         .into_iter()
         .filter_map(|(kind, holds)| holds.then_some(kind))

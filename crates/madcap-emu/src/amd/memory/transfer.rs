@@ -108,8 +108,12 @@ impl Piece {
         let span = Access { size: (most - least).saturating_add(access.size), alignment: 1, ..access };
         if is_aligned && let Ok(mut place) = space.locate(least, span) {
             let offset = move |lane| (address(lane) - least) as usize;
-            if !place.plain_bytes().is_some_and(|bytes| self.transfer_dwords(bytes, lanes, offset, &mut wave.registers))
-            {
+            if !place.plain_bytes().is_some_and(|bytes| {
+                vectorised(
+                    #[inline(always)]
+                    || self.transfer_dwords(bytes, lanes, offset, &mut wave.registers),
+                )
+            }) {
                 self.transfer(&mut place, lanes, offset, &mut wave.registers);
             }
             return Ok(());
@@ -175,7 +179,7 @@ impl Piece {
             Operation::Load { .. } => {
                 for (register, start) in dwords {
                     let (result, bytes) = (&mut registers[register], &bytes[start..]);
-                    for_lanes(lanes, |lane| result.bits[lane] = read_le(&bytes[offset(lane)..][..4]) as u32);
+                    for_lanes(lanes, |lane| result.bits[lane] = read_le(&bytes[offset(lane)..offset(lane) + 4]) as u32);
                     result.tainted &= !lanes;
                 }
             }

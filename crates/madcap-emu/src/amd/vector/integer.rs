@@ -53,6 +53,7 @@ fn dot(inputs: &Inputs<'_>, [a, b, c]: [u32; 3], width: u32, is_signed: bool) ->
     fit(&sum, products + number(&sum, c))
 }
 
+#[inline(always)]
 fn permute(a: u32, b: u32, selectors: u32) -> u32 {
     let bytes = u64::from(a) << 32 | u64::from(b);
     u32::from_le_bytes(selectors.to_le_bytes().map(|selector| match u32::from(selector) {
