@@ -45,6 +45,12 @@ pub fn expand(e: &mut Editor<'_>, cx: &Context<'_>, node: Node<'_>) -> Option<Va
         (Op::Exp2, Type::F32) => exp2(e, x, keeps_denormals),
         (Op::Exp, Type::F32) => exp(e, x, std::f64::consts::LOG2_E, [-103.972_08, 88.722_84]),
         (Op::Exp10, Type::F32) => exp(e, x, std::f64::consts::LOG2_10, [-45.154_5, 38.531_84]),
+        (Op::Sin | Op::Cos, Type::F32) if flags.contains(Flags::AFN) => {
+            // The hardware takes turns, and only so many.
+            let turns = e.binary(Op::FMul, x, 1.0 / std::f64::consts::TAU);
+            let fraction = instruction(e, I::V_FRACT_F32, turns);
+            instruction(e, if op == Op::Sin { I::V_SIN_F32 } else { I::V_COS_F32 }, fraction)
+        }
         (Op::Log2, Type::F32) => log2(e, x, keeps_denormals),
         (Op::Log, Type::F32) => log(e, x, std::f64::consts::LN_2, keeps_denormals),
         (Op::Log10, Type::F32) => log(e, x, std::f64::consts::LOG10_2, keeps_denormals),

@@ -34,6 +34,15 @@ pub enum Intrinsic {
     Exchange(I),
     /// MFMA and WMMA.
     Matrix(I),
+    /// Widens the 8-bit floats in the part of a dword that a constant picks. A part has so many bits.
+    Unpack(I, u32),
+    /// Rounds two floats to 8 bits each, into the half of a dword that a constant picks.
+    Pack(I),
+    /// An LDS load that transposes a tile on its way to the lanes.
+    Transpose(I),
+    LdsSize,
+    /// A scalar instruction that reads a hardware register or a clock.
+    ReadState(I),
     MakeDescriptor,
     BufferLoad,
     BufferStore,
@@ -44,7 +53,8 @@ pub enum Intrinsic {
     Barrier,
     SendMessage,
     SetRegister,
-    Trap,
+    /// With its number for the trap handler.
+    Trap(i32),
     /// Keeps the scheduler from moving anything across it.
     Fence,
     Hint,
@@ -52,6 +62,44 @@ pub enum Intrinsic {
 
 /// What each takes and gives: `i` an integer, `f` a float, `p` a pointer, `k` a constant integer, `*` anything.
 type Shape = &'static str;
+
+/// Those that have one meaning, whatever their types.
+#[rustfmt::skip]
+const PLAIN: &[(&str, Intrinsic, Shape)] = { use Intrinsic::*; &[
+    ("cubeid",           Alu(I::V_CUBEID_F32),           "fff:f"),
+    ("cubema",           Alu(I::V_CUBEMA_F32),           "fff:f"),
+    ("cubesc",           Alu(I::V_CUBESC_F32),           "fff:f"),
+    ("cubetc",           Alu(I::V_CUBETC_F32),           "fff:f"),
+    ("cvt.pk.i16",       Alu(I::V_CVT_PK_I16_I32),       "ii:*"),
+    ("cvt.pk.u16",       Alu(I::V_CVT_PK_U16_U32),       "ii:*"),
+    ("cvt.pknorm.i16",   Alu(I::V_CVT_PK_NORM_I16_F32),  "ff:*"),
+    ("cvt.pknorm.u16",   Alu(I::V_CVT_PK_NORM_U16_F32),  "ff:*"),
+    ("cvt.pk.u8.f32",    Alu(I::V_CVT_PK_U8_F32),        "fii:i"),
+    ("cvt.f32.fp8",      Unpack(I::V_CVT_F32_FP8, 8),    "ik:f"),
+    ("cvt.f32.bf8",      Unpack(I::V_CVT_F32_BF8, 8),    "ik:f"),
+    ("cvt.pk.f32.fp8",   Unpack(I::V_CVT_PK_F32_FP8, 16), "ik:f"),
+    ("cvt.pk.f32.bf8",   Unpack(I::V_CVT_PK_F32_BF8, 16), "ik:f"),
+    ("cvt.pk.fp8.f32",   Pack(I::V_CVT_PK_FP8_F32),      "ffik:i"),
+    ("cvt.pk.bf8.f32",   Pack(I::V_CVT_PK_BF8_F32),      "ffik:i"),
+    ("ds.read.tr4.b64",  Transpose(I::DS_READ_B64_TR_B4), "p:*"),
+    ("ds.read.tr6.b96",  Transpose(I::DS_READ_B96_TR_B6), "p:*"),
+    ("ds.read.tr8.b64",  Transpose(I::DS_READ_B64_TR_B8), "p:*"),
+    ("ds.read.tr16.b64", Transpose(I::DS_READ_B64_TR_B16), "p:*"),
+    ("groupstaticsize",  LdsSize,                        ":i"),
+    ("msad.u8",          Alu(I::V_MSAD_U8),              "iii:i"),
+    ("mulhi.i24",        Alu(I::V_MUL_HI_I32_I24),       "ii:i"),
+    ("mulhi.u24",        Alu(I::V_MUL_HI_U32_U24),       "ii:i"),
+    ("rcp.legacy",       Alu(I::V_RCP_LEGACY_F32),       "f:f"),
+    ("s.getreg",         ReadState(I::S_GETREG_B32),     "k:i"),
+    ("s.memtime",        ReadState(I::S_MEMTIME),        ":i"),
+    ("s.memrealtime",    ReadState(I::S_MEMREALTIME),    ":i"),
+    ("sad.hi.u8",        Alu(I::V_SAD_HI_U8),            "iii:i"),
+    ("sad.u16",          Alu(I::V_SAD_U16),              "iii:i"),
+    ("sdot2",            Alu(I::V_DOT2_I32_I16),         "**ik:i"),
+    ("udot2",            Alu(I::V_DOT2_U32_U16),         "**ik:i"),
+    ("sdot8",            Alu(I::V_DOT8_I32_I4),          "iiik:i"),
+    ("udot8",            Alu(I::V_DOT8_U32_U4),          "iiik:i"),
+] };
 
 impl Intrinsic {
     /// Nothing if there is no such intrinsic on this GPU, or it has other types.
@@ -71,7 +119,10 @@ impl Intrinsic {
         let by_width =
             |ops: [I; 3]| [Type::F16, Type::F32, Type::F64].iter().position(|&ty| ty == operand).map(|at| Alu(ops[at]));
         let single = |op: I| (operand == Type::F32).then_some(Alu(op));
+        let halves = |ops: [I; 2]| [Type::F16, Type::F32].iter().position(|&ty| ty == operand).map(|at| Alu(ops[at]));
+        let plain = PLAIN.iter().find(|(plain, ..)| *plain == name || *plain == stem);
         let found = match stem.as_str() {
+            _ if let Some(&(_, intrinsic, shape)) = plain => (intrinsic, shape),
             "workitem.id.x" => (Input(Inputs::ITEM_X), ":i"),
             "workitem.id.y" => (Input(Inputs::ITEM_Y), ":i"),
             "workitem.id.z" => (Input(Inputs::ITEM_Z), ":i"),
@@ -98,10 +149,10 @@ impl Intrinsic {
             "class" => (by_width([I::V_CMP_CLASS_F16, I::V_CMP_CLASS_F32, I::V_CMP_CLASS_F64])?, "fi:i"),
             "div.fixup" => (by_width([I::V_DIV_FIXUP_F16, I::V_DIV_FIXUP_F32, I::V_DIV_FIXUP_F64])?, "fff:f"),
             "trig.preop" if operand == Type::F64 => (Alu(I::V_TRIG_PREOP_F64), "fi:f"),
-            "exp2" => (single(I::V_EXP_F32)?, "f:f"),
-            "log" => (single(I::V_LOG_F32)?, "f:f"),
-            "sin" => (single(I::V_SIN_F32)?, "f:f"),
-            "cos" => (single(I::V_COS_F32)?, "f:f"),
+            "exp2" => (halves([I::V_EXP_F16, I::V_EXP_F32])?, "f:f"),
+            "log" => (halves([I::V_LOG_F16, I::V_LOG_F32])?, "f:f"),
+            "sin" => (halves([I::V_SIN_F16, I::V_SIN_F32])?, "f:f"),
+            "cos" => (halves([I::V_COS_F16, I::V_COS_F32])?, "f:f"),
             "fmed3" => (single(I::V_MED3_F32)?, "fff:f"),
             "fmul.legacy" => (single(I::V_MUL_DX9_ZERO_F32)?, "ff:f"),
             "fma.legacy" => (single(I::V_FMA_DX9_ZERO_F32)?, "fff:f"),
@@ -119,6 +170,7 @@ impl Intrinsic {
             "ubfe" if operand == Type::I32 => (Alu(I::V_BFE_U32), "iii:i"),
             "sbfe" if operand == Type::I32 => (Alu(I::V_BFE_I32), "iii:i"),
             "mul.u24" if signature.result.ty == Type::I32 => (Alu(I::V_MUL_U32_U24), "ii:i"),
+            "mul.i24" if signature.result.ty == Type::I32 => (Alu(I::V_MUL_I32_I24), "ii:i"),
             "mbcnt.lo" => (CountLanes(I::V_MBCNT_LO_U32_B32), "ii:i"),
             "mbcnt.hi" => (CountLanes(I::V_MBCNT_HI_U32_B32), "ii:i"),
 
@@ -141,6 +193,8 @@ impl Intrinsic {
             }
             "raw.ptr.buffer.load" | "raw.buffer.load" => (BufferLoad, "*iik:*"),
             "raw.ptr.buffer.store" | "raw.buffer.store" => (BufferStore, "**iik:"),
+            "struct.ptr.buffer.load" | "struct.buffer.load" => (BufferLoad, "*iiik:*"),
+            "struct.ptr.buffer.store" | "struct.buffer.store" => (BufferStore, "**iiik:"),
             "s.barrier" => (Barrier, ":"),
             "s.barrier.signal" => (Control(I::S_BARRIER_SIGNAL), "k:"),
             "s.barrier.wait" => (Control(I::S_BARRIER_WAIT), "k:"),
@@ -152,12 +206,16 @@ impl Intrinsic {
             "s.wait.loadcnt" => (Control(I::S_WAIT_LOADCNT), "k:"),
             "s.sendmsg" => (SendMessage, "ki:"),
             "s.setreg" => (SetRegister, "ki:"),
-            "trap" => (Trap, ":"),
+            "trap" => (Trap(2), ":"),
+            "debugtrap" => (Trap(3), ":"),
             "wave.barrier" => (Fence, ":"),
             "sched.barrier" => (Fence, "k:"),
             "sched.group.barrier" => (Hint, "kkk:"),
             "iglp.opt" => (Hint, "k:"),
-            _ => (BufferAtomic(buffer_atomic(&stem, operand)?), "**iik:*"),
+            _ => (
+                BufferAtomic(buffer_atomic(&stem, operand)?),
+                if stem.starts_with("struct.") { "**iiik:*" } else { "**iik:*" },
+            ),
         };
         let (params, result) = found.1.split_once(':')?;
         let suits = |(letter, ty): (u8, Type)| match letter {
@@ -167,7 +225,15 @@ impl Intrinsic {
             _ => ty != Type::VOID,
         };
         let is_supported = match found.0 {
-            Alu(op) | CountLanes(op) | PermuteRow(op) | Exchange(op) | Control(op) => target.supports(op),
+            Alu(op)
+            | CountLanes(op)
+            | PermuteRow(op)
+            | Exchange(op)
+            | Control(op)
+            | Unpack(op, _)
+            | Pack(op)
+            | Transpose(op)
+            | ReadState(op) => target.supports(op),
             _ => true,
         };
         let is_well_typed = params.len() == signature.params.len()
@@ -182,9 +248,8 @@ impl Intrinsic {
     pub fn effects(self) -> Flags {
         use Intrinsic::*;
         match self {
-            Input(_) | WaveSize | WaveId | Frexp | IsIn(_) | Alu(_) | CountLanes(_) | MakeDescriptor | Hint => {
-                Flags::empty()
-            }
+            Input(_) | WaveSize | WaveId | Frexp | IsIn(_) | Alu(_) | CountLanes(_) | MakeDescriptor | Unpack(..)
+            | Pack(_) | LdsSize | Hint => Flags::empty(),
             Ballot
             | Compare
             | ReadRegister
@@ -196,6 +261,7 @@ impl Intrinsic {
             | Exchange(_)
             | Matrix(_) => Flags::CONVERGENT,
             BufferLoad => Flags::READS,
+            Transpose(_) => Flags::READS | Flags::CONVERGENT,
             _ => Flags::EFFECTS,
         }
     }
@@ -210,6 +276,7 @@ impl Intrinsic {
             | PermuteRow(_)
             | Exchange(_)
             | Matrix(_)
+            | Transpose(_)
             | BufferLoad
             | BufferAtomic(_) => Lanes::Differ,
             _ => Lanes::Follow,
@@ -225,7 +292,10 @@ fn matrix(name: &str, target: &Target) -> Option<I> {
 }
 
 fn buffer_atomic(stem: &str, ty: Type) -> Option<&'static str> {
-    let operation = stem.strip_prefix("raw.ptr.buffer.atomic.").or(stem.strip_prefix("raw.buffer.atomic."))?;
+    let operation = stem
+        .split_once(".buffer.atomic.")
+        .filter(|(kind, _)| matches!(*kind, "raw" | "raw.ptr" | "struct" | "struct.ptr"))?
+        .1;
     let narrow_and_wide = match operation {
         "fadd" if ty == Type::F16.vector(2) => return Some("pk_add_f16"),
         "fadd" if ty == Type::BF16.vector(2) => return Some("pk_add_bf16"),
@@ -237,6 +307,8 @@ fn buffer_atomic(stem: &str, ty: Type) -> Option<&'static str> {
         "smax" => ["max_i32", "max_i64"],
         "umin" => ["min_u32", "min_u64"],
         "umax" => ["max_u32", "max_u64"],
+        "inc" => ["inc_u32", "inc_u64"],
+        "dec" => ["dec_u32", "dec_u64"],
         "and" => ["and_b32", "and_b64"],
         "or" => ["or_b32", "or_b64"],
         "xor" => ["xor_b32", "xor_b64"],

@@ -178,6 +178,12 @@ impl Machine for Context<'_> {
         a == space::FLAT || b == space::FLAT || !is_apart(a) && !is_apart(b)
     }
 
+    fn prefers_fma(&self, ty: Type) -> bool {
+        let has_quicker_mad =
+            self.flushes[0] && self.target.has(Feature::MadMacF32) && !self.target.has(Feature::FmacXnor);
+        self.has_float(Op::Fma, ty) && !(ty == Type::F32 && has_quicker_mad)
+    }
+
     fn contraction(&self) -> Contraction {
         self.program.contraction
     }

@@ -76,7 +76,8 @@ pub fn schedule(mir: &mut Mir, cx: &Context<'_>) {
         block: 0,
         pressure: [0; 2],
         budget: 0,
-        limit: cx.vgpr_limit().min(256) as i32 - SLACK,
+        // Spilling costs more than any latency, so this keeps further from the limit.
+        limit: (cx.vgpr_limit().min(256) * 7 / 8) as i32,
         readers: Vec::new(),
         first_unit: 0,
         units: Vec::new(),

@@ -142,7 +142,9 @@ impl Generic {
 fn without_type_suffixes(mut name: &str) -> &str {
     let is_type = |part: &str| {
         let digits = part.strip_prefix("bf").or_else(|| part.strip_prefix(['i', 'f', 'p', 'v']));
+        // tinygrad spells float types as the IR does, and LLVM lets it.
         digits.is_some_and(|digits| digits.starts_with(|c: char| c.is_ascii_digit()))
+            || matches!(part, "half" | "bfloat" | "float" | "double")
     };
     let mut start = 0;
     for part in name.split('.') {

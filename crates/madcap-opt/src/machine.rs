@@ -38,6 +38,11 @@ pub trait Machine {
     fn spaces_overlap(&self, a: u32, b: u32) -> bool;
 
     fn contraction(&self) -> Contraction;
+
+    /// Whether a fused multiply-add is the best way to multiply and add, where either would do.
+    fn prefers_fma(&self, ty: Type) -> bool {
+        self.supports(Op::Fma, ty, ty)
+    }
 }
 
 /// The address space whose pointers can point into the others, on both vendors.

@@ -14,7 +14,7 @@ pub fn fuse_multiply_adds(e: &mut Editor<'_>) {
     }
     e.sweep(|e, value| {
         let sum = e[value];
-        if !matches!(sum.op, Op::FAdd | Op::FSub) || !allows(&sum) || !e.machine.supports(Op::Fma, sum.ty, sum.ty) {
+        if !matches!(sum.op, Op::FAdd | Op::FSub) || !allows(&sum) || !e.machine.prefers_fma(sum.ty) {
             return None;
         }
         let product_in = |side: usize| {

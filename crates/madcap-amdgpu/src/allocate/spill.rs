@@ -9,6 +9,7 @@ use super::webs::Webs;
 use super::{Allocation, TEMPORARIES};
 use crate::finish::instruction;
 use crate::mir::{Bank, Instr, Mir, Reg, Traits};
+use crate::select::Family;
 use crate::{Context, abi};
 
 /// A value that has been fetched serves this many instructions more.
@@ -47,12 +48,18 @@ pub struct Spiller<'a> {
     line: LineId,
 }
 
-/// The instructions that load or store one register at an offset from a stack register, or from the start of the stack.
-pub fn stack_access(target: &Target, is_store: bool, base: Option<u16>, offset: u32) -> (Option<Inst>, Inst) {
+/// The instructions that load or store up to four registers at an offset from a stack register, or from the start of the stack.
+pub fn stack_access(
+    target: &Target,
+    is_store: bool,
+    base: Option<u16>,
+    offset: u32,
+    dwords: u32,
+) -> (Option<Inst>, Inst) {
     let is_flat = abi::has_flat_scratch(target);
-    let ops =
-        if is_flat { [I::SCRATCH_LOAD_B32, I::SCRATCH_STORE_B32] } else { [I::BUFFER_LOAD_B32, I::BUFFER_STORE_B32] };
-    let mut access = instruction(target, ops[usize::from(is_store)]);
+    let family = if is_flat { Family::Scratch } else { Family::Buffer };
+    let op = if is_store { family.store((4 * dwords).into()) } else { family.load((4 * dwords).into(), false) };
+    let mut access = instruction(target, op.unwrap_or(I::S_NOP));
     let (mut base, mut setup) = (base.map(|number| Operand::sgpr(number as u8)), None);
     access.immediate = (i64::from(offset) % (access.offset_range(target).end() + 1)) as i32;
     if offset != access.immediate as u32 {
@@ -170,9 +177,7 @@ impl<'a> Spiller<'a> {
                         let temporary = recent.map(|&(temporary, _)| temporary).unwrap_or_else(|| {
                             let temporary = self.temporary(mir, home, run.len());
                             if instr.reads_slot(slot) {
-                                (0..run.len() as u32).for_each(|offset| {
-                                    self.transfer(mir, temporary + offset, home.advanced(offset), false)
-                                });
+                                self.transfer_run(mir, temporary, home, run.len() as u32, false);
                                 fetched.insert((run.start, run.len()), (temporary, self.code.len()));
                             }
                             temporary
@@ -184,7 +189,7 @@ impl<'a> Spiller<'a> {
                 self.retarget(mir, index, slot, temporary);
                 // A marker's value is undefined, unless an instruction that it is glued to has made it.
                 if instr.writes_slot(slot) && (unit.len() > 1 || !instr.has(Traits::MARKER)) {
-                    saves.extend((0..run.len() as u32).map(|offset| (temporary + offset, home.advanced(offset))));
+                    saves.push((temporary, home, run.len() as u32));
                 }
             }
         }
@@ -192,7 +197,7 @@ impl<'a> Spiller<'a> {
         if !saves.is_empty() || unit.iter().any(|&index| mir.instrs[index as usize].has(Traits::BARRIER)) {
             fetched.clear();
         }
-        saves.into_iter().for_each(|(temporary, home)| self.transfer(mir, temporary, home, true));
+        saves.into_iter().for_each(|(temporary, home, len)| self.transfer_run(mir, temporary, home, len, true));
     }
 
     /// A copy between a home and a register of the bank that it serves is just the transfer, and one within a home is
@@ -247,6 +252,29 @@ impl<'a> Spiller<'a> {
         index
     }
 
+    fn transfer_run(&mut self, mir: &mut Mir, first: Reg, home: Home, len: u32, saves: bool) {
+        let is_even = (first - mir.group(first).first).is_multiple_of(2);
+        match home {
+            Home::Stack(offset) if abi::has_flat_scratch(self.target) && is_even => {
+                (0..len).step_by(4).for_each(|done| {
+                    self.transfer_on_stack(mir, first + done, offset + 4 * done, 4.min(len - done), saves)
+                })
+            }
+            _ => (0..len).for_each(|done| self.transfer(mir, first + done, home.advanced(done), saves)),
+        }
+    }
+
+    fn transfer_on_stack(&mut self, mir: &mut Mir, first: Reg, offset: u32, len: u32, saves: bool) {
+        let base = if mir.has_calls { abi::FRAME_POINTER } else { abi::STACK_POINTER };
+        let (setup, access) = stack_access(self.target, saves, (!self.is_kernel).then_some(base), offset, len);
+        let glue =
+            setup.map_or(Traits::empty(), |setup| (self.emit(mir, setup, &[], Traits::empty()), Traits::GLUED).1);
+        let slot = if saves { Slot::DATA } else { Slot::DST };
+        let index = self.emit(mir, access, &[(slot, first)], glue);
+        let operand = &mut mir.instrs[index as usize].inst[slot];
+        *operand = operand.sized(len as u8);
+    }
+
     /// Saves a register in a home, or fetches it from there.
     fn transfer(&mut self, mir: &mut Mir, reg: Reg, home: Home, saves: bool) {
         let (own, other) = if saves { (Slot::SRC0, Slot::DST) } else { (Slot::DST, Slot::SRC0) };
@@ -264,13 +292,7 @@ impl<'a> Spiller<'a> {
                 &[(own, reg), (other, accumulator)],
                 Traits::COPY,
             )),
-            Home::Stack(offset) => {
-                let base = if mir.has_calls { abi::FRAME_POINTER } else { abi::STACK_POINTER };
-                let (setup, access) = stack_access(self.target, saves, (!self.is_kernel).then_some(base), offset);
-                let glue = setup
-                    .map_or(Traits::empty(), |setup| (self.emit(mir, setup, &[], Traits::empty()), Traits::GLUED).1);
-                self.emit(mir, access, &[(if saves { Slot::DATA } else { Slot::DST }, reg)], glue);
-            }
+            Home::Stack(offset) => self.transfer_on_stack(mir, reg, offset, 1, saves),
         }
     }
 

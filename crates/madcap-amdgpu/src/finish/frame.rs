@@ -124,7 +124,7 @@ impl<'a> Frame<'a> {
         let mut offsets = (self.selected.mir.frame_bytes.next_multiple_of(4)..).step_by(4);
         let mut transfer = |frame: &mut Self, register: Operand| {
             let (setup, mut access) =
-                stack_access(frame.target, saves, Some(abi::STACK_POINTER), offsets.next().unwrap_or(0));
+                stack_access(frame.target, saves, Some(abi::STACK_POINTER), offsets.next().unwrap_or(0), 1);
             access[if saves { Slot::DATA } else { Slot::DST }] = register;
             frame.code.extend(setup.into_iter().chain([access]).map(Item::from));
         };

@@ -12,7 +12,7 @@ pub use self::branches::inverted;
 use self::frame::Frame;
 use crate::Context;
 use crate::allocate::{Allocation, VCC};
-use crate::code::{Code, CodeBlock, Item, Usage};
+use crate::code::{Code, CodeBlock, Item, Note, Usage};
 use crate::mir::{Assembly, AssemblyOperand, Instr, Mir, Traits};
 use crate::select::Selected;
 
@@ -47,7 +47,9 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
             if selected.needs_lds_bound && !instr.has(Traits::GLUED) && !std::mem::replace(&mut has_lds_bound, true) {
                 items.push(with_operands(target, I::S_MOV_B32, &[Operand::M0, frame::ALL_ONES]).into());
             }
-            has_lds_bound &= !instr.has(Traits::CALL) && !instr.inst[Slot::DST].is(Operand::M0);
+            has_lds_bound &= !instr.has(Traits::CALL)
+                && !matches!(instr.note, Note::Assembly(_))
+                && !instr.inst[Slot::DST].is(Operand::M0);
             let inst = numbered(instr, mir, allocation);
             let is_identity = instr.has(Traits::COPY) && inst[Slot::DST] == inst[Slot::SRC0];
             if !instr.has(Traits::MARKER) && !is_identity {

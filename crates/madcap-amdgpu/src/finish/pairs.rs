@@ -34,6 +34,7 @@ pub fn pair_up(items: &mut Vec<Item>, target: &Target) {
         {
             let (earlier, passed) = (&out[at], &operands[at]);
             let is_fence = earlier.note != Note::None
+                || earlier.inst.op() == I::S_SWAPPC_B64
                 || earlier.inst.row.format.is_scalar_alu()
                     && (passed.writes[0].is_empty() || passed.changes_lanes(&earlier.inst));
             if is_fence || passed.writes.iter().any(|&result| own.reads(result) || own.writes(result)) {

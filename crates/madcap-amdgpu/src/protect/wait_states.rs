@@ -3,7 +3,7 @@
 use madcap_amd_isa::{Feature, Flags, Format, Generation, Inst, Modifier, Op as I, Slot, Target};
 
 use super::{Watcher, control, leaves};
-use crate::code::Item;
+use crate::code::{Item, Note};
 use crate::operands::{Operands, Run, is_transcendental, is_vector_memory};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +48,7 @@ fn reach(inst: &Inst, operands: &Operands, target: &Target) -> u8 {
         () if is_matrix(inst) && inst.op().name().ends_with("_f64") => 19,
         () if is_matrix(inst) => passes(inst, target) + 3 + u8::from(target.has(Feature::WideMatrix)),
         () if format.is_vector_alu() && operands.scalar_writes() != 0 => 5,
-        () if format.is_vector_alu() => 3,
+        () if format.is_vector_alu() => 2 + u8::from(is_dot(inst)),
         () if is_vector_memory(format) && inst[Slot::DATA].dwords() > 2 => 2,
         () if matches!(inst.op(), I::S_SETREG_B32 | I::S_SETREG_IMM32_B32) => 2,
         () if format.is_scalar_alu() && target.generation == Generation::Gfx6 => 4,
@@ -106,6 +106,7 @@ impl Earlier {
             true if is_matrix(inst) || inst.form().is_dpp() => 2,
             true if !is_cdna3 || !format.is_vector_alu() => 0,
             true if inst.op().name().starts_with("v_permlane") => 2,
+            true if matches!(self.inst.op(), I::V_CVT_PK_FP8_F32 | I::V_CVT_PK_BF8_F32) => 1,
             true => (matches!(inst.op(), I::V_READLANE_B32 | I::V_READFIRSTLANE_B32)
                 || is_transcendental(&self.inst) && !is_transcendental(inst))
             .into(),
@@ -160,8 +161,13 @@ impl Watcher for Recent {
         const LONGEST_NOP: u8 = 8;
         const LONGEST_REACH: u8 = 20;
         let (inst, operands) = (&item.inst, Operands::of(&item.inst));
-        let distance =
-            |earlier: &Earlier| if leaves(item) { earlier.reach } else { earlier.distance(inst, &operands, target) };
+        let distance = |earlier: &Earlier| {
+            if leaves(item) {
+                earlier.reach - u8::from(item.note == Note::None)
+            } else {
+                earlier.distance(inst, &operands, target)
+            }
+        };
         let needed = self
             .earlier
             .iter()

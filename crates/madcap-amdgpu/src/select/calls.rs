@@ -6,7 +6,7 @@ use super::builder::run_of;
 use super::integer::{BIT_AND, BIT_OR, SHIFT_LEFT, SHIFT_RIGHT};
 use super::*;
 use crate::code::Note;
-use crate::mir::{Assembly, AssemblyOperand};
+
 use crate::ops::Special;
 use crate::{abi, space};
 
@@ -338,89 +338,5 @@ impl Selector<'_> {
             self.copies.insert(key, first);
         }
         words
-    }
-
-    pub(super) fn inline_assembly(&mut self, value: Value, asm: AsmId) -> Words {
-        let (e, ty) = (self.e, self.e.ty(value));
-        let InlineAsm { text, constraints } = &e.module.asms[asm];
-        self.is_memory_dirty |= self.may_write_global_memory(value);
-        let mut results = (0..).map_while(|index| {
-            if ty.is_aggregate() { e.types().member(ty, index) } else { (index == 0 && ty != Type::VOID).then_some(ty) }
-        });
-        let (mut args, mut operands) = (e.f.args(value).iter(), Vec::<(Result<Reg, i64>, usize, bool, bool)>::new());
-        for constraint in
-            constraints.split(|&byte| byte == b',').filter(|c| !matches!(&c[..], b"" | b"~{memory}" | b"~{scc}"))
-        {
-            let letters = constraint.strip_prefix(b"=").map(|rest| rest.strip_prefix(b"&").unwrap_or(rest));
-            let bank = [(b"v", Bank::Vector), (b"s", Bank::Scalar)]
-                .into_iter()
-                .find(|(letter, _)| letters.unwrap_or(constraint) == *letter)
-                .map(|(_, bank)| bank);
-            let tied = std::str::from_utf8(constraint).ok().and_then(|digits| digits.parse::<usize>().ok());
-            let arg = if letters.is_none() { args.next().copied() } else { None };
-            let words = arg.map(|arg| self.words(arg)).unwrap_or_default();
-            let operand = match (bank, arg) {
-                (Some(bank), None)
-                    if let Some(len) =
-                        results.next().map(|ty| self.dwords(ty)).filter(|len| (1..=32).contains(len)) =>
-                {
-                    (Ok(self.fresh(bank, len)), len, true, false)
-                }
-                (Some(bank), Some(_)) if (1..=32).contains(&words.len()) => {
-                    (Ok(self.in_bank(&words, bank)), words.len(), false, true)
-                }
-                (None, Some(arg)) if let (b"n" | b"i", Some(number)) = (constraint, e.f.const_signed(arg)) => {
-                    (Err(number), 0, false, false)
-                }
-                (None, Some(_))
-                    if let Some(&(Ok(output), len, true, _)) = tied.and_then(|index| operands.get(index))
-                        && len == words.len() =>
-                {
-                    self.assign_all(output, &words);
-                    (Ok(output), len, false, true)
-                }
-                _ => {
-                    return self.unsupported(
-                        ty,
-                        format_args!("the inline assembly constraint '{}'", String::from_utf8_lossy(constraint)),
-                    );
-                }
-            };
-            operands.push(operand);
-        }
-        // Outputs are defined before inputs are read, so that they never share a register.
-        let start = self.out.mir.instrs.len();
-        let is_tied =
-            |output: &Result<Reg, i64>| operands.iter().any(|(other, _, _, is_input)| other == output && *is_input);
-        let mut places = Vec::new();
-        for (operand, len, is_output, _) in &operands {
-            places.push(operand.map_or_else(AssemblyOperand::Number, |first| {
-                let slot = if *is_output { Slot::DST } else { Slot::SRC0 };
-                self.marker(
-                    slot,
-                    first,
-                    *len,
-                    if *is_output && is_tied(operand) { Traits::UPDATES } else { Traits::empty() },
-                );
-                AssemblyOperand::Register(self.out.mir.instrs.len() as u32 - 1, slot)
-            }));
-        }
-        self.control(I::S_NOP, 0);
-        self.last().note = Note::Assembly(self.out.mir.assembly.len() as u32);
-        for &(operand, len, ..) in &operands {
-            operand.into_iter().for_each(|first| self.marker(Slot::SRC0, first, len, Traits::BARRIER));
-        }
-        self.glue_since(start);
-        self.out.mir.assembly.push(Assembly { text: text.clone(), operands: places, origin: self.origin });
-        let words: Words = operands
-            .iter()
-            .filter(|(_, _, is_output, _)| *is_output)
-            .flat_map(|&(first, len, ..)| run_of(first.unwrap_or(0), len))
-            .collect();
-        if words.len() == self.dwords(ty) && args.next().is_none() {
-            words
-        } else {
-            self.unsupported(ty, "inline assembly whose constraints do not match its operands")
-        }
     }
 }

@@ -3,7 +3,7 @@
 use madcap_amd_isa::{Feature, Form, Format, Generation, Modifier, Operand, Slot};
 
 use super::builder::{Source, run_of};
-use super::integer::BIT_OR;
+use super::integer::{BIT_OR, SHIFT_LEFT, SHIFT_RIGHT};
 use super::memory::Family;
 use super::*;
 use crate::code::Accesses;
@@ -131,11 +131,40 @@ impl Selector<'_> {
                 instr.inst.immediate = if is_swizzle { constant(1) as i32 & 0xFFFF } else { 0 };
                 self.complete_access(instr, if is_swizzle { &[] } else { &second }, 1)
             }
+            Intrinsic::Unpack(op, bits) => {
+                let word = self.word(args[0]);
+                let part = self.dword(SHIFT_RIGHT, word, Word::Const(constant(1) % (32 / bits) * bits));
+                let source = self.in_bank(&[part], Bank::Vector);
+                self.valu(op, [Word::Reg(source).into()])
+            }
+            Intrinsic::Pack(op) => {
+                let (sources, old) = ([args[0], args[1]].map(|float| self.float_source(float)), self.word(args[2]));
+                let pair = self.valu(op, sources)[0];
+                smallvec![self.alu(
+                    I::V_PERM_B32,
+                    [pair, old, Word::Const(if constant(3) == 0 { 0x0302_0504 } else { 0x0504_0100 })]
+                )]
+            }
+            Intrinsic::Transpose(op) if e.ty(args[0]).space() == crate::space::LDS => {
+                let mut instr = self.start(op);
+                let dwords = instr.inst.row.operand(Slot::DST)?.ty.dwords;
+                self.place_address(&mut instr, Family::Lds, args[0], 0, None);
+                instr.traits = Traits::READS_LDS;
+                self.complete_access(instr, &[], dwords.into())
+            }
+            Intrinsic::LdsSize if self.cx.is_kernel() => {
+                smallvec![Word::Const(self.cx.program.lds(self.cx).bytes as u32)]
+            }
+            Intrinsic::ReadState(op) => {
+                let mut instr = self.start(op);
+                (instr.inst.immediate, instr.traits) = (constant(0) as i32 & 0xFFFF, Traits::BARRIER);
+                self.complete(instr)[0].clone()
+            }
             Intrinsic::Matrix(op) => self.matrix(op, args)?,
             Intrinsic::MakeDescriptor => {
                 let (base, stride) = (Some(self.words(args[0])).filter(|base| base.len() == 2)?, self.word(args[1]));
                 let high = self.bit_field(base[1], 0, 16, false);
-                let stride = self.dword(super::integer::SHIFT_LEFT, stride, Word::Const(16));
+                let stride = self.dword(SHIFT_LEFT, stride, Word::Const(16));
                 let words = [base[0], self.dword(BIT_OR, high, stride), self.word(args[2]), self.word(args[3])];
                 if self.divergence.is_divergent(value) {
                     words.into()
@@ -182,7 +211,7 @@ impl Selector<'_> {
                 (instr.inst.immediate, instr.traits) = (immediate as i32 & 0xFFFF, Traits::BARRIER);
                 self.push(instr);
             }
-            Intrinsic::Trap => self.control(I::S_TRAP, 2),
+            Intrinsic::Trap(number) => self.control(I::S_TRAP, number),
             Intrinsic::Fence => self.drain(Accesses::empty()),
             Intrinsic::Hint => {}
             _ => return None,
@@ -257,11 +286,18 @@ impl Selector<'_> {
     fn matrix(&mut self, op: I, args: &[Value]) -> Option<Words> {
         let (e, mut instr) = (self.e, self.start(op));
         let row = instr.inst.row;
-        let (matrices, controls): (Vec<Value>, Vec<Value>) =
-            args.iter().partition(|&&arg| !e.ty(arg).is_small_int() || e.bits_of(arg).is_none());
-        let controls =
-            controls.iter().map(|&control| e.bits_of(control).map(|bits| bits as u32)).collect::<Option<Vec<_>>>()?;
-        let (&[a, b, c], true) = (&matrices[..], self.target.generation != Generation::Gfx9) else { return None };
+        // WMMA has a flag before each factor, and MFMA has all its flags last.
+        let is_matrix = |&(index, &arg): &(usize, &Value)| {
+            if row.format == Format::Mai { index < 3 } else { e.ty(arg) != Type::I1 }
+        };
+        let (matrices, controls): (Vec<_>, Vec<_>) = args.iter().enumerate().partition(is_matrix);
+        let controls = controls
+            .iter()
+            .map(|&(_, &control)| e.bits_of(control).map(|bits| bits as u32))
+            .collect::<Option<Vec<_>>>()?;
+        let (&[(_, &a), (_, &b), (_, &c)], true) = (&matrices[..], self.target.generation != Generation::Gfx9) else {
+            return None;
+        };
         match (row.format, &controls[..]) {
             (Format::Mai, &[cbsz, abid, blgp]) => {
                 [(Modifier::Cbsz, cbsz), (Modifier::Abid, abid), (Modifier::Blgp, blgp)]
@@ -301,7 +337,10 @@ impl Selector<'_> {
 
     fn buffer_access(&mut self, value: Value, intrinsic: Intrinsic) -> Option<Words> {
         let (e, ty, args) = (self.e, self.e.ty(value), self.e.f.args(value));
-        let (data, &[descriptor, mut offset, scalar_offset, policy]) = args.split_last_chunk()?;
+        let (data, rest) = args.split_at(usize::from(intrinsic != Intrinsic::BufferLoad));
+        let (&[descriptor, ref index @ ..], &[mut offset, scalar_offset, policy]) = rest.split_last_chunk()? else {
+            return None;
+        };
         let bytes = e.types().store_size(data.first().map_or(ty, |&data| e.ty(data)));
         let op = match intrinsic {
             Intrinsic::BufferAtomic(name) => self.cx.op_named(&format!("buffer_atomic_{name}"))?,
@@ -330,10 +369,13 @@ impl Selector<'_> {
         }
         let (offset, scalar_offset, policy) = (self.word(offset), self.word(scalar_offset), e.bits_of(policy)? as u32);
         self.bind_words(&mut instr, Slot::BASE, &descriptor_words, Bank::Scalar);
-        if offset != Word::Const(0) {
-            self.bind_words(&mut instr, Slot::ADDR, &[offset], Bank::Vector);
-            instr.inst.set(Modifier::Offen, 1);
+        let address: Words =
+            index.iter().map(|&index| self.word(index)).chain((offset != Word::Const(0)).then_some(offset)).collect();
+        if !address.is_empty() {
+            self.bind_words(&mut instr, Slot::ADDR, &address, Bank::Vector);
         }
+        instr.inst.set(Modifier::Idxen, index.len() as u32);
+        instr.inst.set(Modifier::Offen, (offset != Word::Const(0)).into());
         instr.inst[Slot::SOFFSET] = self.no_offset();
         if scalar_offset != Word::Const(0) {
             self.bind_words(&mut instr, Slot::SOFFSET, &[scalar_offset], Bank::Scalar);

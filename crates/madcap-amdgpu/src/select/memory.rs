@@ -312,7 +312,14 @@ impl Selector<'_> {
     }
 
     /// `stride` is the size of each half of an LDS access that has two offsets.
-    fn place_address(&mut self, instr: &mut Instr, family: Family, address: Value, offset: i64, stride: Option<i64>) {
+    pub(super) fn place_address(
+        &mut self,
+        instr: &mut Instr,
+        family: Family,
+        address: Value,
+        offset: i64,
+        stride: Option<i64>,
+    ) {
         let (range, space) = (instr.inst.offset_range(self.target), self.e.ty(address).space());
         let is_constant = self.e.f.const_bits(address).is_some();
         // Some hardware checks or swizzles the base before it adds the offset, so a base below the object will not do.

@@ -4,6 +4,7 @@
 //! constants or scalar registers, which only uniform values can be, and there is a scalar instruction for it. An `i1`
 //! is a lane mask, all ones or all zeros if it is uniform. A narrower value has arbitrary bits above its own.
 
+mod assembly;
 mod builder;
 mod calls;
 mod control;
@@ -21,6 +22,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 pub use self::builder::commuted;
+pub use self::memory::Family;
 use crate::Context;
 use crate::code::{Inputs, KernelSetup};
 use crate::flow::{Divergence, Layout, Position, Step, linearize};

@@ -8,7 +8,7 @@ use crate::{Contraction, Editor, Node, Values};
 
 pub fn multiply_add(e: &mut Editor<'_>, node: Node<'_>) -> Value {
     let Node { ty, flags, args, .. } = node;
-    if e.machine.contraction() != Contraction::Off && e.machine.supports(Op::Fma, ty, ty) {
+    if e.machine.contraction() != Contraction::Off && e.machine.prefers_fma(ty) {
         return e.node(Node { op: Op::Fma, ..node });
     }
     let product = e.flagged(Op::FMul, ty, flags, &args[..2]);
