@@ -104,7 +104,7 @@ impl Exposure {
             return;
         }
         let reads = if leaves(item) { ORDINARY } else { operands.scalar_reads() & ORDINARY };
-        let after_valu = if is_vector || leaves(item) { reads & self.written_by_valu } else { 0 };
+        let after_valu = if is_vector || !is_gfx12 || leaves(item) { reads & self.written_by_valu } else { 0 };
         if reads & self.written_by_salu != 0 || after_valu != 0 {
             out.push(settle(target, if after_valu == 0 { &["sa_sdst"] } else { &["sa_sdst", "va_sdst", "va_vcc"] }));
             self.written_by_salu = 0;
@@ -124,7 +124,7 @@ impl Exposure {
         let exposed = operands.scalar_writes() & self.read_by_valu;
         if !is_vector {
             self.written_by_salu |= exposed;
-        } else if is_gfx12 {
+        } else {
             self.written_by_valu |= exposed;
         }
     }

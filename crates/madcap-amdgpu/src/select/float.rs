@@ -57,7 +57,7 @@ impl Selector<'_> {
             Op::FAdd | Op::FSub if let Some(fused) = self.unfused_multiply_add(value) => return fused,
             _ => {}
         }
-        let (x, y) = (self.float_source(a), self.float_source(b));
+        let (x, y) = (self.operand_of(value, a), self.operand_of(value, b));
         let unary = match op {
             Op::FAdd => return self.valu(by_width([I::V_ADD_F16, I::V_ADD_F32, I::V_ADD_F64], ty), [x, y]),
             Op::FSub if ty == Type::F64 => return self.valu(I::V_ADD_F64, [x, negated(y)]),
@@ -110,6 +110,37 @@ impl Selector<'_> {
         self.valu(unary, [x])
     }
 
+    /// Before gfx12, `min` and `max` pass on a signalling NaN instead of ignoring it, so one must be made quiet first.
+    fn operand_of(&mut self, user: Value, operand: Value) -> Source {
+        let (Inst { op, ty, flags, .. }, source) = (self.e[user], self.float_source(operand));
+        if !matches!(op, Op::MinNum | Op::MaxNum)
+            || operand == Value::NONE
+            || flags.contains(Flags::NNAN)
+            || self.target.generation >= Generation::Gfx12
+            || self.is_quiet(operand, 4)
+        {
+            return source;
+        }
+        let max =
+            if ty.is_vector() { I::V_PK_MAX_F16 } else { by_width([I::V_MAX_F16, I::V_MAX_F32, I::V_MAX_F64], ty) };
+        self.valu(max, [source.clone(), source]).into()
+    }
+
+    fn is_quiet(&self, value: Value, depth: u32) -> bool {
+        use Op::*;
+        let Inst { op, ty, args: [a, b, c], .. } = self.e[value];
+        match op {
+            FAdd | FSub | FMul | FDiv | Fma | MinNum | MaxNum | Canonicalize | FpExt | FpTrunc | UiToFp | SiToFp
+            | Undef => true,
+            Const(bits) => {
+                bits.get() & ty.lane().mask() >> 1 <= ty.lane().sign_bit() - (1 << ty.lane().fraction_bits())
+            }
+            FNeg | FAbs => depth > 0 && self.is_quiet(a, depth - 1),
+            Select => depth > 0 && self.is_quiet(b, depth - 1) && self.is_quiet(c, depth - 1),
+            _ => false,
+        }
+    }
+
     fn change_sign(&mut self, op: Op, a: Value, b: Value) -> Words {
         let (ty, mut words) = (self.e.ty(a), self.words(a));
         let sign = match ty.width() {
@@ -147,7 +178,7 @@ impl Selector<'_> {
 
     fn packed(&mut self, value: Value) -> Words {
         let Inst { op, args: [a, b, c], .. } = self.e[value];
-        let [x, y, z] = [a, b, c].map(|operand| Source::from(self.words(operand)));
+        let [x, y, z] = [a, b, c].map(|operand| self.operand_of(value, operand));
         let result = match op {
             Op::FAdd => self.valu(I::V_PK_ADD_F16, [x, y]),
             Op::FSub => self.valu(I::V_PK_ADD_F16, [x, negated(y)]),
