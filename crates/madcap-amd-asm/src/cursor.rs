@@ -77,8 +77,16 @@ impl<'t> Cursor<'t> {
         self.text.get(self.at..).unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn skip_blanks(&mut self) {
+        // Nearly always there is one space or none.
+        self.at += usize::from(self.peek() == b' ');
+        if matches!(self.peek(), b' ' | b'\t' | b'\r' | b'/') {
+            self.skip_more_blanks();
+        }
+    }
+
+    fn skip_more_blanks(&mut self) {
         loop {
             match self.peek() {
                 b' ' | b'\t' | b'\r' => self.at += 1,
@@ -98,7 +106,7 @@ impl<'t> Cursor<'t> {
         self.at >= 2 * self.text.len() + 4
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, bytes: usize) {
         self.at += bytes;
         self.skip_blanks();
@@ -148,7 +156,7 @@ impl<'t> Cursor<'t> {
         self.text.get(start..self.at).unwrap_or_default().trim_ascii_end()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
         if found {

@@ -106,6 +106,11 @@ impl Metadata {
 
     /// What LLVM takes a scalar for, quoted or not, if not for text.
     fn scalar(text: &str) -> Option<Self> {
+        // PAL writes a register as its number and then its name in parentheses.
+        let text = text
+            .split_once(" (")
+            .filter(|_| text.starts_with("0x") && text.ends_with(')'))
+            .map_or(text, |parts| parts.0);
         let (digits, sign) = text.strip_prefix('-').map_or((text, 1), |digits| (digits, -1));
         let numeric = digits.starts_with(|c: char| c.is_ascii_digit())
             && digits.ends_with(|c: char| c.is_ascii_hexdigit() || c == '.');

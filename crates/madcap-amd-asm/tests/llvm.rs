@@ -49,7 +49,7 @@ fn every_row_has_llvms_encoding() {
             .current_dir(&folder)
             .output()
             .unwrap();
-        let listing = String::from_utf8(output.stdout).unwrap();
+        let listing = format!("\n{}", String::from_utf8(output.stdout).unwrap());
         assert_eq!(listing.matches("\nline").count(), instructions.len(), "{target}");
         for (inst, theirs) in instructions.iter().zip(listing.split("\nline").skip(1)) {
             let mut ours = Vec::new();

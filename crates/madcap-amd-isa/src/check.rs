@@ -46,8 +46,17 @@ impl Inst {
     pub fn check_form(&self, target: &Target) -> Result<(), Fault> {
         require(self.row.has_form(target, self.form), "the instruction does not have this form")?;
         let (mut halves, mut wholes) = (false, None);
-        for spec in self.specs(target).filter(|spec| spec.role <= Role::Export) {
+        for spec in self.row.operands() {
+            if spec.role > Role::Export {
+                continue;
+            }
             let operand = self[spec.slot];
+            // One unmodified VGPR fits wherever the widest form of an ALU instruction takes one.
+            let plain = operand.0 & !0xff == Operand::vgpr(0).0 && spec.ty.dwords == 1 && spec.ty.element.bits() == 32;
+            if plain && self.form != Form::Plain && spec.class.takes(Class::VGPR) {
+                continue;
+            }
+            let spec = self.row.operand_in(target, self.form, *spec);
             self.check_operand(target, &spec, operand).map_err(|message| Fault { message, slot: Some(spec.slot) })?;
             if operand.is_vector() && self.addresses_halves(target, &spec) {
                 let reachable = self.form.is_long() || operand.index() < 128;
@@ -253,7 +262,10 @@ impl Inst {
         let (row, dmask, size) = (self.row, self.get(Modifier::Dmask), self[Slot::ADDR].dwords());
         let fits = if target.generation < Generation::Gfx10 {
             let sizes = self.unchecked_address_sizes();
-            sizes.contains(&size) || size == 8 && *sizes.end() >= 5 || size == 16 && *sizes.end() > 12
+            sizes.contains(&size)
+                || size == 4 && *sizes.end() == 3
+                || size == 8 && *sizes.end() >= 5
+                || size == 16 && *sizes.end() > 12
         } else {
             let wanted = self.address_sizes(target).next().unwrap_or(0);
             let listed = self.more_address_count > 0 || target.generation >= Generation::Gfx12;

@@ -37,6 +37,11 @@ impl ScalarReads {
             {
                 continue;
             }
+            if inst.form == Form::Dual && spec.role == Role::Mask {
+                // The implied `vcc` does not share a read with a written `vcc_lo`.
+                self.add(Operand::VCC.sized(2));
+                continue;
+            }
             // One literal read at two sizes takes the bus twice.
             self.add(if operand.is(Operand::LITERAL) { operand.sized(spec.ty.dwords) } else { operand });
             last = Some(spec.slot);
@@ -58,7 +63,11 @@ impl Inst {
     pub(crate) fn check_vector_alu(&self, target: &Target) -> Checked {
         let row = self.row;
         let mut reads = ScalarReads::default();
-        if let Some(slot) = reads.add_sources(self, target) {
+        let one_source_at_most = self.form == Form::E32
+            && self[Slot::SRC2].is_off()
+            && !row.has(Flags::READS_M0)
+            && (self[Slot::SRC1].is_vector() || self[Slot::SRC1].is_off());
+        if !one_source_at_most && let Some(slot) = reads.add_sources(self, target) {
             let lane_in_m0 = row.op == Op::V_WRITELANE_B32 && self[Slot::SRC1].is(Operand::M0);
             require_of(slot, reads.count <= self.constant_bus_limit(target) || lane_in_m0, BUS)?;
         }

@@ -65,7 +65,8 @@ impl Inst {
 
     /// Appends the encoding, which is right only if [`Inst::check`] passes.
     pub fn encode(&self, target: &Target, out: &mut Vec<u8>) {
-        let mut words = self.words(target);
+        let has_literal = self.has_literal();
+        let mut words = self.words(target, has_literal);
         let layout = self.layout(target);
         let last = if let Some(format) = extension(self.form, self.row) {
             let dword = Layout::of(target.generation, format).pack(&words)[0];
@@ -78,7 +79,7 @@ impl Inst {
             let source = &mut words.0[Slot::SRC0.index()];
             *source = *source & Operand::FLAGS | marker;
             Some(dword)
-        } else if self.has_literal() {
+        } else if has_literal {
             Some(self.literal)
         } else {
             self.has_long_offset(target).then_some(self.immediate as u32)
@@ -94,7 +95,7 @@ impl Inst {
     }
 
     #[inline]
-    fn words(&self, target: &Target) -> Words {
+    fn words(&self, target: &Target, has_literal: bool) -> Words {
         let row = self.row;
         let mut inst = *self;
         let mut opcode = u32::from(row.opcode);
@@ -116,8 +117,11 @@ impl Inst {
         }
         let mut words = Words::default();
         for (word, operand) in words.0.iter_mut().zip(inst.operands) {
-            let present = if operand.is_vector() { Operand::ON } else { Operand::ON | Operand::SCALAR };
-            *word = if operand.is_off() { operand.flags() } else { operand.to_hardware(target) | present };
+            *word = match operand {
+                _ if operand.is_off() => operand.flags(),
+                _ if operand.is_vector() => operand.0 | Operand::ON,
+                _ => operand.to_hardware(target) | Operand::ON | Operand::SCALAR,
+            };
         }
         words.0[Words::IMM] = inst.immediate as u32;
         words.0[Words::OP] = opcode;
@@ -128,7 +132,7 @@ impl Inst {
             words.0[Words::OP_Y] = row_y.opcode.into();
             drop_constant(row_y, &mut words.0[Slot::SRC3.index()..]);
         }
-        if self.has_literal() {
+        if has_literal {
             drop_constant(row, &mut words.0[Slot::SRC0.index()..]);
         }
         if row.format.is_flat() && self[Slot::BASE].is_off() {

@@ -4,7 +4,7 @@ use crate::{
     Class, Feature, Flags, Format, Generation, Inst, Modifier, OperandSpec, Role, Row, Slot, SourceModifiers, Target,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Form {
     /// The only form of scalar, memory and export instructions.
     Plain,
@@ -49,7 +49,7 @@ impl Row {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_form(&self, target: &Target, form: Form) -> bool {
         let short = self.format.is_short();
         let short_dpp = short && self.has(Flags::DPP | Flags::DPP32);
@@ -65,7 +65,7 @@ impl Row {
     }
 
     /// What one of this row's operands takes in a form.
-    #[inline]
+    #[inline(always)]
     pub fn operand_in(&self, target: &Target, form: Form, mut spec: OperandSpec) -> OperandSpec {
         if form == Form::Plain {
             if !target.has(Feature::UnifiedAccumulators) {
@@ -114,7 +114,7 @@ impl Inst {
     }
 
     /// Whether a 16-bit VGPR operand names a half of the register in this instruction.
-    #[inline]
+    #[inline(always)]
     pub fn addresses_halves(&self, target: &Target, spec: &OperandSpec) -> bool {
         spec.ty.is_half()
             && target.has(Feature::True16)
@@ -124,7 +124,7 @@ impl Inst {
     }
 
     /// Whether the operand is left out of the text: the result of an atomic that returns none, or of a load to LDS.
-    #[inline]
+    #[inline(always)]
     pub fn omits(&self, spec: &OperandSpec) -> bool {
         spec.slot == Slot::DST
             && self.form == Form::Plain
@@ -132,18 +132,25 @@ impl Inst {
     }
 
     /// How many registers an operand must have, given the modifiers and the other operands. 0 means `off`.
-    #[inline]
+    #[inline(always)]
     pub fn dwords_wanted(&self, target: &Target, spec: &OperandSpec) -> u8 {
+        match spec.role {
+            Role::Mask => target.mask_dwords(),
+            _ if self.row.format < Format::Mai && self.row.format != Format::Smem => spec.ty.dwords,
+            _ => self.variable_dwords(target, spec),
+        }
+    }
+
+    fn variable_dwords(&self, target: &Target, spec: &OperandSpec) -> u8 {
         let format = self.row.format;
         let on = |slot: Slot| u8::from(!self[slot].is_off());
         let set = |modifier| self.get(modifier) as u8;
         match (format, spec.slot) {
-            _ if spec.role == Role::Mask => target.mask_dwords(),
             (Format::Mai | Format::MaiScale, Slot::SRC0 | Slot::SRC1) if self.has_matrix_formats() => {
                 let kind = if spec.slot == Slot::SRC0 { Modifier::Cbsz } else { Modifier::Blgp };
                 [8, 8, 6, 6, 4, 0, 0, 0][usize::from(set(kind))]
             }
-            _ if format.is_vector_alu() || format.is_scalar_alu() => spec.ty.dwords,
+            _ if format.is_vector_alu() => spec.ty.dwords,
             _ if self.omits(spec) => 0,
             (Format::Smem, Slot::SOFFSET) if self.row.operand(Slot::IMMEDIATE).is_none() => on(Slot::SOFFSET),
             (Format::Mimg | Format::Vsample, Slot::DST)

@@ -33,7 +33,9 @@ impl Inst {
 
     /// Whether the result may be `off`, for a sample that only warms the cache.
     pub(crate) fn may_discard_texels(&self, target: &Target) -> bool {
-        target.generation >= Generation::Gfx10 && self.op().name().starts_with("image_sample")
+        target.generation >= Generation::Gfx10
+            && self.op().name().starts_with("image_sample")
+            && self.is_set(Modifier::Dmask)
     }
 
     pub(crate) fn texel_dwords(&self, target: &Target) -> u8 {
@@ -49,8 +51,8 @@ impl Inst {
         let parts = self.parts();
         match (self.row.operand(Slot::SAMPLER), parts.gradients) {
             (None, _) => 1..=4,
-            (_, false) => parts.extra + 1..=parts.extra + 4,
-            (_, true) => parts.extra + 2..=parts.extra + 10,
+            (_, false) => parts.extra + 1..=parts.extra + 3 + u8::from(parts.level),
+            (_, true) => parts.extra + 2..=parts.extra + 9 + u8::from(parts.level),
         }
     }
 

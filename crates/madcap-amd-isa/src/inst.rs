@@ -64,7 +64,9 @@ impl Inst {
     pub fn in_form(mut self, form: Form) -> Self {
         const DWORD: u32 = 6;
         const UNUSED_PRESERVE: u32 = 2;
-        if self.form != form {
+        if self.form <= Form::E64 && form <= Form::E64 {
+            self.form = form;
+        } else if self.form != form {
             let (sdwa, dpp) = (form == Form::Sdwa, matches!(form, Form::Dpp | Form::E64Dpp));
             let sources = if sdwa { self.row.source_count() } else { 0 };
             let result = sdwa && self.row.format != Format::Vopc && sources > 0;
@@ -99,7 +101,8 @@ impl Inst {
 
     #[inline]
     pub fn has_literal(&self) -> bool {
-        self.operands.iter().any(|operand| operand.is(Operand::LITERAL))
+        // No early exit, so that this is two vector comparisons.
+        self.operands.iter().fold(false, |found, operand| found | operand.is(Operand::LITERAL))
     }
 
     /// Joins two instructions of one dword into a dual-issue one. `None` if either has no such form or their literals

@@ -45,19 +45,18 @@ impl Field {
         assert!(bit % 32 + self.width <= 32, "a field crosses a dword");
         Piece {
             word: self.word,
-            shift: self.shift,
             dword: bit / 32,
-            position: bit % 32,
-            mask: u32::MAX >> (32 - self.width),
+            rotation: (32 + bit % 32 - self.shift) % 32,
+            mask: u32::MAX >> (32 - self.width) << (bit % 32),
         }
     }
 }
 
+/// Rotating the word left and masking it gives its bits in the dword.
 struct Piece {
     word: u8,
-    shift: u8,
     dword: u8,
-    position: u8,
+    rotation: u8,
     mask: u32,
 }
 
@@ -83,6 +82,21 @@ static BY_FORMAT: [[u8; Format::COUNT]; Generation::COUNT] = {
     table
 };
 
+/// The layouts that can start an instruction, in the order of `LAYOUTS`, and then an index past its end.
+static BY_GENERATION: [[u8; Format::COUNT]; Generation::COUNT] = {
+    let (mut table, mut counts) = ([[u8::MAX; Format::COUNT]; Generation::COUNT], [0; Generation::COUNT]);
+    let mut cell = 0;
+    while cell < LAYOUTS.len() * Generation::COUNT {
+        let (index, generation) = (cell / Generation::COUNT, cell % Generation::COUNT);
+        if LAYOUTS[index].generations >> generation & 1 == 1 && LAYOUTS[index].mask[0] != 0 {
+            table[generation][counts[generation]] = index as u8;
+            counts[generation] += 1;
+        }
+        cell += 1;
+    }
+    table
+};
+
 impl Layout {
     #[inline]
     pub fn of(generation: Generation, format: Format) -> &'static Self {
@@ -91,10 +105,10 @@ impl Layout {
 
     /// The layouts whose fixed bits are in `dwords`, the most specific first.
     pub fn matching(generation: Generation, dwords: [u32; 4]) -> impl Iterator<Item = &'static Self> {
-        LAYOUTS.iter().filter(move |layout| {
-            layout.generations & generation.bit() != 0
-                && layout.mask[0] != 0
-                && (0..4).all(|index| dwords[index] & layout.mask[index] == layout.fixed[index])
+        let indices = &BY_GENERATION[generation as usize];
+        indices.iter().map_while(|&index| LAYOUTS.get(usize::from(index))).filter(move |layout| {
+            dwords[0] & layout.mask[0] == layout.fixed[0]
+                && (1..4).all(|index| dwords[index] & layout.mask[index] == layout.fixed[index])
         })
     }
 
@@ -107,8 +121,8 @@ impl Layout {
     pub fn pack(&self, words: &Words) -> [u32; 4] {
         let mut dwords = self.fixed;
         for piece in self.pieces() {
-            let bits = words.0[usize::from(piece.word % 16)] >> piece.shift & piece.mask;
-            dwords[usize::from(piece.dword % 4)] |= bits << piece.position;
+            dwords[usize::from(piece.dword % 4)] |=
+                words.0[usize::from(piece.word % 16)].rotate_left(piece.rotation.into()) & piece.mask;
         }
         dwords
     }
@@ -117,8 +131,8 @@ impl Layout {
     pub fn unpack(&self, dwords: [u32; 4], words: &mut Words, present: &mut Words) {
         for piece in self.pieces() {
             let word = usize::from(piece.word % 16);
-            words.0[word] |= (dwords[usize::from(piece.dword % 4)] >> piece.position & piece.mask) << piece.shift;
-            present.0[word] |= piece.mask << piece.shift;
+            words.0[word] |= (dwords[usize::from(piece.dword % 4)] & piece.mask).rotate_right(piece.rotation.into());
+            present.0[word] |= piece.mask.rotate_right(piece.rotation.into());
         }
     }
 }

@@ -171,7 +171,7 @@ impl Modifier {
 }
 
 impl Inst {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, modifier: Modifier) -> u32 {
         let gather =
             |slots: &[Slot], flag| slots.iter().rev().fold(0, |bits, &s| bits << 1 | u32::from(self[s].has(flag)));
@@ -190,13 +190,13 @@ impl Inst {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_set(&self, modifier: Modifier) -> bool {
         self.get(modifier) != 0
     }
 
     /// Sets a modifier to the low bits of `value`. `OpSel` and `NegLo` mark operands, so set those first.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, modifier: Modifier, value: u32) {
         let mut scatter = |slots: &[Slot], flag| {
             for (bit, &slot) in slots.iter().enumerate() {

@@ -167,6 +167,15 @@ impl Operand {
 
     /// The register called `name`, other than a numbered one.
     pub fn named(name: &[u8]) -> Option<Self> {
+        match name {
+            b"vcc_lo" => return Some(Self::VCC),
+            b"vcc" => return Some(Self::VCC.sized(2)),
+            b"exec_lo" => return Some(Self::EXEC),
+            b"exec" => return Some(Self::EXEC.sized(2)),
+            b"null" => return Some(Self::NULL),
+            [b'e' | b'f' | b'l' | b'm' | b'p' | b's' | b't' | b'v' | b'x', ..] => {}
+            _ => return None,
+        }
         if name.strip_prefix(b"src_").unwrap_or(name) == b"lds_direct" {
             return Some(Self::LDS_DIRECT);
         }

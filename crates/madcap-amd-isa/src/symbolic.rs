@@ -223,7 +223,7 @@ impl List {
     }
 
     pub fn number(self, name: &[u8]) -> Option<u32> {
-        self.0.split(' ').position(|known| known.as_bytes() == name).map(|number| number as u32)
+        self.0.as_bytes().split(|&byte| byte == b' ').position(|known| known == name).map(|number| number as u32)
     }
 }
 

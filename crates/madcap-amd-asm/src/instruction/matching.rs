@@ -146,7 +146,20 @@ fn fill(instruction: &mut Instruction, target: &Target, parts: &Parts, start: us
     }
     let (row, form) = (inst.row, inst.form());
     let mut values = parts.values.iter();
-    for spec in row.operands().iter().map(|&spec| row.operand_in(target, form, spec)) {
+    let complete =
+        parts.values.len() == row.operands().len() && form != Form::Dual && !row.has(Flags::ATOMIC | Flags::LDS);
+    for spec in row.operands() {
+        // A bare register goes into its slot in any form.
+        if complete
+            && let Some(Written { kind: Kind::Register(register), flags: 0, .. }) = values.as_slice().first()
+            && !register.is_off()
+            && spec.role <= Role::Export
+        {
+            instruction.inst[spec.slot] = *register;
+            values.next();
+            continue;
+        }
+        let spec = row.operand_in(target, form, *spec);
         if !is_left_out(&instruction.inst, target, parts, &spec) {
             place(
                 instruction,

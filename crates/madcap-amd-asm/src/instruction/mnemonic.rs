@@ -4,20 +4,19 @@ use madcap_amd_isa::{Flags, Form, GPUS, Generation, Row, Target, mnemonics};
 
 use crate::cursor::{Parsed, Problem, lossy, problem};
 
-const SUFFIXES: [(&str, &[Form]); 5] = [
-    ("_e32", &[Form::Plain, Form::E32, Form::Dual]),
-    ("_e64", &[Form::E64]),
-    ("_e64_dpp", &[Form::E64Dpp, Form::E64Dpp8]),
-    ("_dpp", &[Form::Dpp, Form::Dpp8]),
-    ("_sdwa", &[Form::Sdwa]),
-];
-
 /// The row, and the forms that the suffix leaves.
 #[inline]
 pub fn look_up(target: &Target, mnemonic: &[u8], at: usize) -> Parsed<(&'static Row, &'static [Form])> {
-    let found =
-        SUFFIXES.iter().find_map(|&(suffix, forms)| Some((mnemonic.strip_suffix(suffix.as_bytes())?, suffix, forms)));
-    let (name, suffix, forms) = found.unwrap_or((mnemonic, "", &Form::ALL));
+    let (name, suffix, forms): (_, _, &[Form]) = match mnemonic {
+        [name @ .., b'_', b'e', b'3', b'2'] => (name, "_e32", &[Form::E32, Form::Plain, Form::Dual]),
+        [name @ .., b'_', b'e', b'6', b'4'] => (name, "_e64", &[Form::E64]),
+        [name @ .., b'_', b'e', b'6', b'4', b'_', b'd', b'p', b'p'] => {
+            (name, "_e64_dpp", &[Form::E64Dpp, Form::E64Dpp8])
+        }
+        [name @ .., b'_', b'd', b'p', b'p'] => (name, "_dpp", &[Form::Dpp, Form::Dpp8]),
+        [name @ .., b'_', b's', b'd', b'w', b'a'] => (name, "_sdwa", &[Form::Sdwa]),
+        _ => (mnemonic, "", &Form::ALL),
+    };
     let Some(row) = target.row_named(name) else {
         return match mnemonic.iter().any(u8::is_ascii_uppercase) {
             true => look_up(target, &mnemonic.to_ascii_lowercase(), at),

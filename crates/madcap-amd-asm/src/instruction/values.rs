@@ -64,6 +64,20 @@ fn file_at(cursor: &Cursor) -> Option<(File, usize)> {
     found.then_some((file, length))
 }
 
+/// A decimal number of up to three digits, and the text after it.
+#[inline(always)]
+fn digits(text: &[u8]) -> Option<(u16, &[u8])> {
+    let value = |digit: &u8| u16::from(digit - b'0');
+    match text {
+        [a @ b'1'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', rest @ ..] => {
+            Some((100 * value(a) + 10 * value(b) + value(c), rest))
+        }
+        [a @ b'1'..=b'9', b @ b'0'..=b'9', rest @ ..] => Some((10 * value(a) + value(b), rest)),
+        [a @ b'0'..=b'9', rest @ ..] => Some((value(a), rest)),
+        _ => None,
+    }
+}
+
 pub fn at_register(cursor: &Cursor) -> bool {
     cursor.peek() == b'['
         || cursor.peek().is_ascii_lowercase()
@@ -80,10 +94,21 @@ impl Reader<'_, '_> {
         more: &mut SmallVec<[Operand; 4]>,
     ) -> Parsed<Option<Written>> {
         let at = self.cursor.at;
-        let register = if let Some((file, length)) = file_at(self.cursor) {
+        let register = if let Some(register) = self.plain_register() {
+            register
+        } else if let Some((file, length)) = file_at(self.cursor) {
             self.numbered(file, length)?
         } else if self.cursor.peek().is_ascii_digit() {
-            return Ok(Some(Written::new(self.number(false)?, at)));
+            let mut ahead = *self.cursor;
+            let plain = ahead.small_decimal().filter(|_| matches!(ahead.peek(), b',' | b'\n'));
+            let kind = match plain {
+                Some(value) => {
+                    *self.cursor = ahead;
+                    Kind::Number(Number::Integer(value))
+                }
+                None => self.number(false)?,
+            };
+            return Ok(Some(Written::new(kind, at)));
         } else if row.format.is_image()
             && spec.slot == Slot::ADDR
             && self.target.generation >= Generation::Gfx10
@@ -108,6 +133,31 @@ impl Reader<'_, '_> {
             return if self.at_modifier() { Ok(None) } else { self.modified().map(Some) };
         };
         Ok(Some(Written::new(Kind::Register(register), at)))
+    }
+
+    /// A register such as `v12` or `s[4:7]` with nothing unusual about it, which is most operands.
+    #[inline(always)]
+    fn plain_register(&mut self) -> Option<Operand> {
+        let (base, limit, file) = match self.cursor.peek() {
+            b'v' => (Operand::vgpr(0), 256, File::Vgpr),
+            b's' => (Operand::sgpr(0), 106, File::Sgpr),
+            _ => return None,
+        };
+        let (first, last, rest) = match &self.cursor.rest()[1..] {
+            [b'[', range @ ..] => {
+                let (first, rest) = digits(range)?;
+                let (last, rest) = digits(rest.strip_prefix(b":")?)?;
+                (first, last, rest.strip_prefix(b"]")?)
+            }
+            single => digits(single).map(|(number, rest)| (number, number, rest))?,
+        };
+        if last >= limit || last.wrapping_sub(first) >= 32 || rest.first().is_some_and(|&byte| is_name_byte(byte)) {
+            return None;
+        }
+        self.cursor.advance(self.cursor.rest().len() - rest.len());
+        let used = &mut self.registers_used[file as usize];
+        *used = (last + 1).max(*used);
+        Some(Operand::from_code(base.code() + first).sized((last - first + 1) as u8))
     }
 
     /// A value inside any of `-`, `neg()`, `abs()`, `||`, `sext()` and `lit()`.
