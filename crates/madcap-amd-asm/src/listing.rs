@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use madcap_amd_isa::{Inst, Op, Role, Target, symbolic};
+use madcap_amd_isa::{Inst, Modifier, Op, Role, Target, symbolic};
 use madcap_ir::diagnostic::{Diagnostic, Source};
 
 use crate::assembler::Outcome;
@@ -102,6 +102,7 @@ pub fn list_bytes(source: Source, target: &Target, show_encoding: bool) -> Outco
                     if inst.row.operands().iter().any(|spec| spec.role == Role::Label) {
                         inst.immediate &= 0xffff;
                     }
+                    inst.set(Modifier::RawOpSel, 1);
                     encoding.clear();
                     if show_encoding {
                         inst.encode(target, &mut encoding);

@@ -21,9 +21,9 @@ impl ScalarReads {
     }
 
     #[inline]
-    fn add_sources(&mut self, inst: &Inst, target: &Target) -> Option<Slot> {
+    fn add_sources(&mut self, inst: &Inst) -> Option<Slot> {
         if inst.row.has(Flags::READS_VCC) {
-            self.add(Operand::VCC.sized(target.mask_dwords()));
+            self.add(Operand::VCC.sized(2));
         } else if inst.row.has(Flags::READS_M0) {
             self.add(Operand::M0);
         }
@@ -37,7 +37,8 @@ impl ScalarReads {
             {
                 continue;
             }
-            if inst.form == Form::Dual && spec.role == Role::Mask {
+            if !inst.form.is_long() && spec.role == Role::Mask {
+                last = Some(spec.slot);
                 // The implied `vcc` does not share a read with a written `vcc_lo`.
                 self.add(Operand::VCC.sized(2));
                 continue;
@@ -67,7 +68,7 @@ impl Inst {
             && self[Slot::SRC2].is_off()
             && !row.has(Flags::READS_M0)
             && (self[Slot::SRC1].is_vector() || self[Slot::SRC1].is_off());
-        if !one_source_at_most && let Some(slot) = reads.add_sources(self, target) {
+        if !one_source_at_most && let Some(slot) = reads.add_sources(self) {
             let lane_in_m0 = row.op == Op::V_WRITELANE_B32 && self[Slot::SRC1].is(Operand::M0);
             require_of(slot, reads.count <= self.constant_bus_limit(target) || lane_in_m0, BUS)?;
         }
@@ -99,6 +100,10 @@ impl Inst {
 
     fn check_matrix(&self, target: &Target) -> Checked {
         let (result, addend) = (self[Slot::DST], self[Slot::SRC2]);
+        require(
+            !self[Slot::SRC0].is_off() && !self[Slot::SRC1].is_off(),
+            "cbsz and blgp must name a format from 0 to 4",
+        )?;
         if !target.has(Feature::UnifiedAccumulators) {
             require_of(Slot::DST, result.is_agpr(), "the result must be in AGPRs on this GPU")?;
             require_of(Slot::SRC2, addend.is_vector(), "inline constants are not allowed for this operand")?;
@@ -119,8 +124,8 @@ impl Inst {
     pub(crate) fn check_pair(&self, x: &Self, y: &Self, target: &Target) -> Checked {
         require(target.has(Feature::Wave32), "instruction requires wavesize=32")?;
         let mut reads = ScalarReads::default();
-        reads.add_sources(x, target);
-        reads.add_sources(y, target);
+        reads.add_sources(x);
+        reads.add_sources(y);
         require(reads.count <= 2, BUS)?;
         require(
             (x[Slot::DST].index() ^ y[Slot::DST].index()) & 1 == 1,

@@ -86,6 +86,11 @@ impl Row {
                 Form::E64 if target.has(Feature::Vop3Literal) => spec.class,
                 Form::E64 => no_literal,
                 Form::Sdwa if target.has(Feature::SdwaScalar) => no_literal,
+                Form::E64Dpp | Form::E64Dpp8
+                    if spec.slot == Slot::SRC2 && self.has(Flags::NEG_LO2) && !self.has(Flags::NEG_LO0) =>
+                {
+                    Class::VGPR
+                }
                 Form::E64Dpp | Form::E64Dpp8 if spec.slot == Slot::SRC2 => no_literal,
                 Form::E64Dpp | Form::E64Dpp8
                     if !first && target.has(Feature::DppScalarSource1) && self.format != Format::Vop3p =>
@@ -121,6 +126,8 @@ impl Inst {
             && spec.role == Role::Value
             && self.form != Form::Plain
             && self.row.format != Format::Vop3p
+// The `v_s_*` instructions, which have a scalar result, read whole registers.
+&& !matches!(self.row.operands(), [OperandSpec { role: Role::Value, class: Class::SCALAR, .. }, ..])
     }
 
     /// Whether the operand is left out of the text: the result of an atomic that returns none, or of a load to LDS.

@@ -128,6 +128,8 @@ modifiers! {
     /// These change only the text: the literal is written `lit(..)`, and halves speak for themselves.
 ShowLit "" Special 1,
     HideOpSel "" Special 1,
+    /// Prints `op_sel` as encoded, as LLVM's disassembler does, without the result's half for an implied third source.
+    RawOpSel "" Special 1,
     /// These follow from the operands, and exist only on the way to and from an encoding.
     Enable "" Special 4,
     Nsa "" Special 2,
@@ -381,7 +383,7 @@ impl Inst {
         }
     }
 
-    /// Which bit of the value each entry of a `name:[..]` list stands for.
+    /// Which bit of the value each entry of a `name:[..]` list stands for. Bit 4 is for an entry that means nothing.
     pub fn list_bits(&self, modifier: Modifier) -> &'static [u8] {
         let packed = matches!(self.row.format, Format::Vop3p | Format::Mai | Format::MaiScale);
         let op = self.op();
@@ -396,6 +398,7 @@ impl Inst {
             2 if self.row.format == Format::Vopc && (self.form.is_dpp() || self.row.operand(Slot::DST).is_none()) => {
                 &[0, 1]
             }
+            2 if self.row.format == Format::Vopc => &[0, 1, 4],
             2 if self.row.has(Flags::ACCUMULATES) => &[0, 1, 2, 3],
             1 => &[0, 3],
             2 => &[0, 1, 3],

@@ -164,6 +164,11 @@ impl Text<'_> {
     #[inline]
     fn modifier(&mut self, modifier: Modifier) {
         let (inst, value) = (self.inst, self.inst.get(modifier));
+        let implied = modifier == Modifier::OpSel
+            && inst.row.has(Flags::ACCUMULATES)
+            && inst.row.format == Format::Vop2
+            && !inst.is_set(Modifier::RawOpSel);
+        let value = if implied { value & !4 | value >> 1 & 4 } else { value };
         let syntax = modifier.syntax();
         if syntax == Syntax::Special {
             return self.special_modifier(modifier, value);

@@ -195,9 +195,6 @@ fn fill(instruction: &mut Instruction, target: &Target, parts: &Parts, start: us
     }
     if row.format == Format::Vinterp && parts.modifiers.iter().all(|given| given.modifier != Modifier::OpSel) {
         inst.set(Modifier::HideOpSel, 1);
-    } else if row.has(Flags::ACCUMULATES) && form.is_long() && row.format == Format::Vop2 {
-        // The third source is the result, and is printed so.
-        inst[Slot::SRC2] = inst[Slot::SRC2].with(inst[Slot::DST].flags() & Operand::HIGH);
     }
     if form == Form::Plain && !row.format.is_scalar_alu() {
         finish_memory(inst, target, parts, start)?;

@@ -53,7 +53,9 @@ fn single(target: &Target, row: &'static Row, form: Form, rng: &mut Rng) -> Inst
             Modifier::DppControl => rng.u32(..0x130),
             Modifier::Dpp8 => rng.u32(..1 << 24),
             Modifier::Dmask => rng.u32(1..16),
-            Modifier::Dim => rng.u32(..8),
+            // LLVM lacks some sizes that multisampled images and packed gathers would need.
+            Modifier::Dim => rng.u32(if row.op == Op::IMAGE_MSAA_LOAD { 6..8 } else { 0..6 }),
+            Modifier::Tfe if row.has(Flags::GATHER) => continue,
             _ if rng.bool() || inst.is_set(modifier) && modifier.syntax() == Syntax::Flag => continue,
             Modifier::Offset if row.op == Op::DS_SWIZZLE_B32 => rng.u32(0x8000..0x8100),
             Modifier::Offset => rng.i64(inst.offset_range(target)).min(0x7fff) as u32,
@@ -79,9 +81,9 @@ fn single(target: &Target, row: &'static Row, form: Form, rng: &mut Rng) -> Inst
     if inst.is_set(Modifier::Compr) {
         (inst[Slot::SRC2], inst[Slot::SRC3]) = (Operand::OFF, Operand::OFF);
     }
-    for &modifier in
-        modifiers.iter().filter(|modifier| modifier.syntax() == Syntax::Bits && row.format != Format::Vop3interp)
-    {
+    for &modifier in modifiers.iter().filter(|modifier| {
+        modifier.syntax() == Syntax::Bits && row.format != Format::Vop3interp && row.op != Op::V_PK_FMAC_F16
+    }) {
         let listed: u32 = inst.list_bits(modifier).iter().map(|bit| 1 << bit).sum();
         let present = if modifier == Modifier::OpSel && row.has(Flags::ACCUMULATES) { listed & !4 } else { listed };
         if rng.bool() && (modifier != Modifier::OpSel || inst.admits(target, modifier)) {
@@ -125,7 +127,7 @@ fn operand(inst: &mut Inst, target: &Target, spec: &OperandSpec, rng: &mut Rng) 
         Some(Class::SCALAR) => match rng.u8(..6) {
             0 if dwords == 1 => Operand::M0,
             1 if dwords <= 2 => Operand::VCC,
-            2 => Operand::ttmp(4),
+            2 if dwords.is_power_of_two() => Operand::ttmp(4),
             3 if dwords == 1 && inst.row.format.is_scalar_alu() => Operand::NULL,
             _ => Operand::sgpr(4 * rng.u8(..20)),
         }
@@ -140,6 +142,8 @@ fn operand(inst: &mut Inst, target: &Target, spec: &OperandSpec, rng: &mut Rng) 
     let flags = match spec.modifiers {
         _ if value.is_constant() => 0,
         SourceModifiers::Float => rng.u32(..) & (Operand::NEG | Operand::ABS),
+        // LLVM drops the bit in 16-bit instructions.
+        SourceModifiers::Sext if target.has(Feature::True16) => 0,
         SourceModifiers::Sext => rng.u32(..) & Operand::SEXT,
         SourceModifiers::None => 0,
     };
