@@ -35,12 +35,12 @@ pub fn disassemble(object: &Object) -> String {
     let mut this =
         Disassembler { object, labels: vec![Labels::new(); object.sections.len()], relocations, out: String::new() };
     this.header();
-    let mut seen = rustc_hash::FxHashSet::default();
+    let (mut seen, mut placed) = (rustc_hash::FxHashSet::default(), Vec::new());
     for (index, symbol) in object.symbols.iter().enumerate().filter(|(_, symbol)| seen.insert(&symbol.name)) {
         match symbol.place {
             Place::Section(section) if symbol.value <= object.sections[section].data.len() as u64 => {
                 this.labels[section].entry(symbol.value).or_default().push(index);
-                this.attributes(symbol);
+                placed.push(symbol);
             }
             _ => this.unplaced(symbol),
         }
@@ -60,6 +60,8 @@ pub fn disassemble(object: &Object) -> String {
             this.section(index, &code[index]);
         }
     }
+    // These come last, since a descriptor would take on the attributes that its kernel has by then.
+    placed.into_iter().for_each(|symbol| this.attributes(symbol));
     metadata.iter().filter(|_| as_text).for_each(|metadata| metadata.print(&mut this.out));
     this.out
 }
@@ -117,16 +119,14 @@ impl Disassembler<'_> {
         let name = symbol_text(&symbol.name);
         let binding = [None, Some("globl"), Some("weak")][symbol.binding as usize];
         let visibility = [None, Some("internal"), Some("hidden"), Some("protected")][symbol.visibility as usize];
-        // A descriptor takes its attributes from its kernel.
-        if self.kernel_of(symbol).is_none() {
-            binding.into_iter().chain(visibility).for_each(|attribute| self.line(format_args!(".{attribute} {name}")));
-            if let SymbolKind::Function | SymbolKind::Object = symbol.kind {
-                self.line(format_args!(
-                    ".type {name},@{}",
-                    if symbol.kind == SymbolKind::Object { "object" } else { "function" }
-                ));
-                self.line(format_args!(".size {name}, {}", symbol.size));
-            }
+        let binding = binding.or(symbol.name.ends_with(b".kd").then_some("local"));
+        binding.into_iter().chain(visibility).for_each(|attribute| self.line(format_args!(".{attribute} {name}")));
+        if let SymbolKind::Function | SymbolKind::Object = symbol.kind {
+            self.line(format_args!(
+                ".type {name},@{}",
+                if symbol.kind == SymbolKind::Object { "object" } else { "function" }
+            ));
+            self.line(format_args!(".size {name}, {}", symbol.size));
         }
     }
 

@@ -1,7 +1,7 @@
 //! The source language, the messages and the objects, by small inputs with their expected output.
 
 use madcap_amd_asm::metadata::Metadata;
-use madcap_amd_asm::object::Object;
+use madcap_amd_asm::object::{Binding, Object, Visibility};
 use madcap_amd_asm::{Options, assemble, disassemble, list, list_bytes};
 use madcap_amd_isa::Target;
 use madcap_ir::diagnostic::Source;
@@ -141,6 +141,18 @@ fn objects_disassemble_to_source_that_gives_them_back() {
         let source = disassemble(read);
         assert!(source.contains(".amdhsa_kernel scale") && source.contains("s_cbranch_execz .L"), "{source}");
         assert_eq!(loaded(&Object::read(&object("gfx1100", &source).link().unwrap()).unwrap()), loaded(&linked));
+    }
+}
+
+#[test]
+fn a_disassembled_descriptor_keeps_its_binding_and_visibility() {
+    for (attribute, binding) in [("", Binding::Local), (".globl k", Binding::Global)] {
+        let source = format!(
+            "{attribute}\nk: s_endpgm\n.rodata\n.amdhsa_kernel k\n.amdhsa_next_free_vgpr 1\n.amdhsa_next_free_sgpr 1\n.end_amdhsa_kernel"
+        );
+        let again = object("gfx900", &disassemble(&Object::read(&object("gfx900", &source).link().unwrap()).unwrap()));
+        let descriptor = again.symbols.iter().find(|symbol| symbol.name == b"k.kd").unwrap();
+        assert_eq!((descriptor.binding, descriptor.visibility), (binding, Visibility::Default));
     }
 }
 
