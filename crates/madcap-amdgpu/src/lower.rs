@@ -8,6 +8,7 @@ use madcap_opt::analysis::Known;
 use madcap_opt::{Editor, Values, is_register, part_type};
 
 use crate::code::Inputs;
+use crate::flow::for_each_distinct;
 use crate::intrinsics::Intrinsic;
 use crate::ops::Special;
 use crate::{Context, abi, space};
@@ -243,32 +244,17 @@ fn lower_call(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, signature: &Si
         }
     }
     let count = dword_count(e.types(), signature.result.ty);
-    let call = |e: &mut Editor<'_>, callee: Value| {
-        let operands = [&[callee], &operands[1..]].concat();
-        let ty = if count == 0 { Type::VOID } else { Type::I32.vector(count) };
-        e.flagged(Special::Call.into(), ty, Flags::EFFECTS, &operands)
+    let ty = if count == 0 { Type::VOID } else { Type::I32.vector(count) };
+    let call = |e: &mut Editor<'_>, callee: &[Value]| {
+        e.flagged(Special::Call.into(), ty, Flags::EFFECTS, &[callee, &operands[1..]].concat())
     };
-    let results =
-        if let Op::Symbol(_) = e[args[0]].op { call(e, args[0]) } else { for_each_distinct(e, args[0], count, call) };
+    let results = if let Op::Symbol(_) = e[args[0]].op {
+        call(e, &args[..1])
+    } else {
+        for_each_distinct(e, &args[..1], ty, call)
+    };
     let dwords: Values = (0..count).map(|index| e.extract(results, index, Type::I32)).collect();
     Ok(from_dwords(e, signature.result.ty, &dwords))
-}
-
-/// Runs `body` once for each value that `varying` has in some lane, with just those lanes. It gives so many dwords.
-fn for_each_distinct(
-    e: &mut Editor<'_>,
-    varying: Value,
-    dwords: u32,
-    body: impl FnOnce(&mut Editor<'_>, Value) -> Value,
-) -> Value {
-    let nothing = if dwords == 0 { Value::NONE } else { e.undef(Type::I32.vector(dwords)) };
-    let [result] = e.repeat([nothing], |e, _| {
-        let first = e.flagged(Special::FirstLane.into(), e.ty(varying), Flags::CONVERGENT | Flags::WRITES, &[varying]);
-        let is_served = e.icmp(IntCond::Eq, varying, first);
-        let result = e.if_else(is_served, |e| body(e, first), |_| nothing);
-        (e.not(is_served), [result])
-    });
-    result
 }
 
 fn intrinsic(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, symbol: Symbol) -> Result<Option<Value>, Fault> {

@@ -24,6 +24,8 @@ pub enum Special {
     Aperture(u32),
     /// The operand's value in the first active lane.
     FirstLane,
+    /// Whether the first half of the operands has the same bits as the second.
+    HalvesAgree,
     /// One of [`INSTRUCTIONS`], on the same operands.
     Instruction(I),
 }
@@ -49,6 +51,7 @@ impl Special {
             5 => Self::Result,
             6 => Self::Aperture(payload),
             7 => Self::FirstLane,
+            8 => Self::HalvesAgree,
             _ => Self::Instruction(*INSTRUCTIONS.get(payload as usize)?),
         })
     }
@@ -65,7 +68,8 @@ impl From<Special> for Op {
             Special::Result => (5, 0),
             Special::Aperture(space) => (6, space),
             Special::FirstLane => (7, 0),
-            Special::Instruction(op) => (8, INSTRUCTIONS.iter().take_while(|&&listed| listed != op).count() as u32),
+            Special::HalvesAgree => (8, 0),
+            Special::Instruction(op) => (9, INSTRUCTIONS.iter().take_while(|&&listed| listed != op).count() as u32),
         };
         Self::Target(kind | payload << 4)
     }

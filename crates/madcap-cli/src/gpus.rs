@@ -38,7 +38,7 @@ fn amd_gpus() -> String {
             .trim_end();
         text.push('\n');
     }
-    text + "\nThe assembler's encodings for AMD GPUs are checked against llvm-mc. None has been run on hardware.\n"
+    text + "\nThe assembler's encodings for AMD GPUs are checked against llvm-mc. Compiled code is emulated for gfx600, gfx803,\ngfx900, gfx908, gfx90a, gfx942, gfx950, gfx1010, gfx1030, gfx1100, gfx1151 and gfx1201. None has been run on hardware.\n"
 }
 
 fn verification(gpu: NvidiaGpu) -> &'static str {

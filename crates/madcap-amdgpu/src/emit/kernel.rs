@@ -122,13 +122,12 @@ impl Listing<'_> {
         let (target, mut totals, mut described) = (self.program.target, FxHashMap::default(), Vec::new());
         for (symbol, code) in self.functions.iter().filter_map(|(symbol, code)| Some((symbol, code.as_ref()?))) {
             let Some(setup) = &code.kernel else { continue };
-            let ((usage, has_dynamic_stack), data) =
-                (self.total_usage(symbol, &mut totals), &self.program.module.symbols[symbol]);
+            let ((usage, has_dynamic_stack), name) = (self.total_usage(symbol, &mut totals), self.object_name(symbol));
             let accumulators_start = usage.vgprs.max(1).next_multiple_of(4);
             let vgprs = if usage.agprs > 0 { accumulators_start + usage.agprs } else { usage.vgprs };
             let has_flat_scratch = setup.inputs.contains(Inputs::FLAT_SCRATCH_INIT);
             let resources = Resources {
-                kernel: data.display_name().into(),
+                kernel: String::from_utf8_lossy(&name).into(),
                 sgprs: usage.sgprs
                     + extra_sgprs(target, true, has_flat_scratch, matches!(target.xnack, Setting::Any | Setting::On)),
                 vgprs,
@@ -151,7 +150,7 @@ impl Listing<'_> {
                     .set(Key::EnablePrivateSegment, has_scratch.into())
                     .set(Key::SystemSgprPrivateSegmentWavefrontOffset, has_scratch.into());
                 put_line!(self.text, "\t.section .rodata\n\t.p2align 6");
-                descriptor.print(target, &data.name, &mut self.text);
+                descriptor.print(target, &name, &mut self.text);
             }
             let metadata = self.metadata(symbol, setup, &resources);
             described.push((resources, metadata));

@@ -10,7 +10,7 @@ use cranelift_entity::SecondaryMap;
 use madcap_amd_asm::metadata::Metadata;
 use madcap_amd_asm::object::Os;
 use madcap_amd_asm::{quoted, symbol_text};
-use madcap_amd_isa::Generation;
+use madcap_amd_isa::{Generation, Operand};
 use madcap_ir::{Fault, Linkage, Symbol, Visibility};
 
 pub use self::kernel::Resources;
@@ -72,8 +72,19 @@ impl<'p> Listing<'p> {
         self.program.module.flag("amdhsa_code_object_version").map_or(6, |flag| flag / 100).clamp(5, 6)
     }
 
+    /// A number would be taken for a local label.
+    fn object_name(&self, symbol: Symbol) -> Vec<u8> {
+        let name = &self.program.module.symbols[symbol].name;
+        [if name.iter().all(u8::is_ascii_digit) { &b"__unnamed_"[..] } else { b"" }, name].concat()
+    }
+
+    /// As the listing spells it, where it must not be taken for a register.
     fn name(&self, symbol: Symbol) -> String {
-        symbol_text(&self.program.module.symbols[symbol].name)
+        let name = self.object_name(symbol);
+        let file = &name[..name.iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |last| last + 1)];
+        let is_register =
+            matches!(file, b"v" | b"s" | b"a" | b"acc" | b"ttmp" | b"off") || Operand::named(&name).is_some();
+        if is_register { quoted(&name) } else { symbol_text(&name) }
     }
 
     /// Writes a symbol's binding and visibility, and gives its name.

@@ -4,8 +4,10 @@ mod divergence;
 mod layout;
 mod linearize;
 mod normalize;
+mod waterfall;
 
 pub use divergence::Divergence;
 pub use layout::{Layout, Position};
 pub use linearize::{Entry, Step, linearize};
 pub use normalize::normalize_control_flow;
+pub use waterfall::{for_each_distinct, serve_buffers_in_turn};

@@ -210,9 +210,11 @@ impl Selector<'_> {
         }
     }
 
-    fn literal(spec: &OperandSpec, words: &[Word]) -> Option<u32> {
+    fn literal(&self, spec: &OperandSpec, words: &[Word]) -> Option<u32> {
         match (words, spec.ty.element) {
             _ if spec.role == Role::Mask => None,
+            // llvm-mc would make an inline constant of some, which these GPUs read as a float.
+            (_, madcap_amd_isa::Element::F16) if !self.target.has(Feature::HalfInlineConstants) => None,
             (&[Word::Const(bits)], _) => Some(if spec.ty.is_half() { bits & 0xFFFF } else { bits }),
             (&[Word::Const(0), Word::Const(high)], madcap_amd_isa::Element::F64) => Some(high),
             _ => None,
@@ -224,7 +226,7 @@ impl Selector<'_> {
         let Some(row) = self.target.row(*op).filter(|_| !self.target.has(Feature::Vop3Literal)) else { return false };
         let is_literal = |source: &Source, slot| {
             row.operand(slot).is_some_and(|spec| {
-                Self::literal(spec, &source.words).is_some() && self.inline(spec, &source.words).is_none()
+                self.literal(spec, &source.words).is_some() && self.inline(spec, &source.words).is_none()
             })
         };
         let has_mask = || row.operands().iter().any(|spec| spec.role == Role::Mask);
@@ -276,7 +278,7 @@ impl Selector<'_> {
     fn place_source(&mut self, instr: &mut Instr, spec: &OperandSpec, words: &[Word], bus: &mut Bus) {
         if let Some(inline) = self.inline(spec, words).filter(|_| spec.role != Role::Constant) {
             instr.inst[spec.slot] = inline;
-        } else if let Some(bits) = Self::literal(spec, words)
+        } else if let Some(bits) = self.literal(spec, words)
             && (spec.class.takes(Class::LITERAL) || spec.role == Role::Constant)
             && (!instr.inst.has_literal() || instr.inst.literal == bits)
             && bus.take(&[Word::Const(bits), Word::Undef, Word::Undef])

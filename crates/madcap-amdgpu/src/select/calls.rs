@@ -213,6 +213,20 @@ impl Selector<'_> {
                 smallvec![self.special_register(register.sized(2))[1]]
             }
             Some(Special::FirstLane) => self.first_lane(args[0]),
+            Some(Special::HalvesAgree) => {
+                let words: Words = args.iter().flat_map(|&arg| self.words(arg)).collect();
+                let (left, right) = words.split_at(words.len() / 2);
+                let masks: Vec<_> = left
+                    .iter()
+                    .zip(right)
+                    .filter(|(a, b)| a != b)
+                    .map(|(&a, &b)| self.valu(I::V_CMP_EQ_U32, [b.into(), a.into()]))
+                    .collect();
+                let all = masks
+                    .into_iter()
+                    .reduce(|a, b| self.valu(self.for_masks(super::control::AND), [a.into(), b.into()]));
+                all.unwrap_or_else(|| smallvec![Word::Const(u32::MAX); self.dwords(Type::I1)])
+            }
             Some(Special::Call) => self.call(value),
             Some(Special::Result) => {
                 self.result = args.iter().map(|&dword| self.word(dword)).collect();

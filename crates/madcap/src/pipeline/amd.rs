@@ -34,6 +34,7 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("fuse-multiply-adds",     Optimizing, Shared(fuse_multiply_adds)),
     ("sink",                   Optimizing, Shared(sink)),
     ("normalize-control-flow", Always,     Shared(normalize_control_flow)),
+    ("serve-buffers-in-turn",  Always,     Own(serve_buffers_in_turn)),
     ("remove-dead-code",       Always,     Shared(remove_dead_code)),
 ] }
 
