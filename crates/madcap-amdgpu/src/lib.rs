@@ -44,6 +44,7 @@ pub fn generate(
     e: &madcap_opt::Editor<'_>,
     cx: &Context<'_>,
     optimizes: bool,
+    verifies: bool,
     mut done: impl FnMut(&'static str),
 ) -> Result<Code, madcap_ir::Fault> {
     let mut selected = select::select(e, cx)?;
@@ -54,6 +55,13 @@ pub fn generate(
     }
     let allocation = allocate::allocate(&mut selected.mir, cx, e.f.origin)?;
     done("allocate");
+    if verifies {
+        allocate::check(&selected.mir, &allocation, cx.target).map_err(|why| {
+            madcap_ir::Fault::new(e.f.origin.offset, why)
+                .map(|error| error.note("this is a fault in madcap's register allocation"))
+        })?;
+        done("verify");
+    }
     let mut code = finish::finish(selected, &allocation, cx, e.f.origin)?;
     done("finish");
     protect::protect(&mut code, cx.target);

@@ -6,7 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::process::Command;
 
 use madcap::run::{Buffer, Run, emulate};
-use madcap::{Emit, Options, Source};
+use madcap::{Emit, Options, Source, Trace};
 
 use crate::program::{Pointers, Program};
 
@@ -137,7 +137,13 @@ impl Trial {
                     max_vgprs: self.max_vgprs,
                     ..Options::for_gpu(self.gpu.trim_end_matches(self.features()))
                 };
-                let compile = || madcap::compile(Source::new("program", text.as_bytes()), &options);
+                let compile = || {
+                    madcap::compile_traced(
+                        Source::new("program", text.as_bytes()),
+                        &options,
+                        &mut Trace::new(Vec::new(), false, true),
+                    )
+                };
                 catching_panics(compile).map_err(Failure::Panic)?.map_err(|error| Failure::Refused(error.message))
             }
             Compiler::Command(words) => {

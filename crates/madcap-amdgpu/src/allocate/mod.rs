@@ -4,6 +4,7 @@
 //! one does not fit, the webs are placed again with the most used first, those that find no room are spilled, and the
 //! round is repeated. A spilled web leaves only temporaries that live for an instruction or a few, so this ends.
 
+mod check;
 mod liveness;
 mod occupancy;
 mod spill;
@@ -12,6 +13,7 @@ mod webs;
 use madcap_amd_isa::{Feature, Target};
 use madcap_ir::{Fault, Origin};
 
+pub use self::check::check;
 use self::liveness::Liveness;
 use self::occupancy::{Occupancy, RegSet};
 use self::spill::Spiller;

@@ -90,7 +90,7 @@ fn fill(
         let cx = program.context(&function)?;
         let mut e = Editor::new(program.module, &cx, function);
         super::run(passes(), &mut e, &cx, level, trace)?;
-        listing.add(madcap_amdgpu::generate(&e, &cx, level > 0, |stage| trace.lap(stage))?);
+        listing.add(madcap_amdgpu::generate(&e, &cx, level > 0, trace.verify_each, |stage| trace.lap(stage))?);
         trace.lap("print");
     }
     listing.finish()
