@@ -15,6 +15,8 @@ use crate::{Context, abi};
 const NONE: u32 = u32::MAX;
 /// Allocation needs some registers more than are live, for alignment.
 const SLACK: i32 = 6;
+/// Loads that start early are worth more than the last waves that fewer registers than this would allow.
+const LEAST_PRESSURE: i32 = 33;
 const MATRIX_LATENCY: u32 = 12;
 const SCALAR_BUDGET: i32 = 72;
 
@@ -83,7 +85,7 @@ pub fn schedule(mir: &mut Mir, cx: &Context<'_>) {
         units: Vec::new(),
         edges: Vec::new(),
     };
-    scheduler.afford(pressures.iter().map(|pressure| pressure[0]).max().unwrap_or(0));
+    scheduler.afford(pressures.iter().map(|pressure| pressure[0]).fold(LEAST_PRESSURE, i32::max));
     let orders: Vec<_> = (0..)
         .zip(pressures)
         .take(mir.blocks.len())

@@ -22,6 +22,8 @@ struct Event {
     point: Point,
     block: u32,
     is_write: bool,
+    /// For so many points after a scalar load, overwriting a part that nothing reads would mean waiting for it.
+    lingers: u8,
     /// For a copy, the register that it is of.
     source: Reg,
 }
@@ -56,11 +58,22 @@ impl Liveness {
                     }
                 };
                 instr.each_read(|reg| note(reg, Event { point, block, ..Event::default() }));
+                let lingers = if scalar && instr.has(Traits::LOAD) {
+                    2 * (data.code.len() - (point - start) as usize / 2 - 1).min(12) as u8
+                } else {
+                    0
+                };
                 let source = if instr.has(Traits::COPY) { instr.regs[madcap_amd_isa::Slot::SRC0.index()] } else { 0 };
                 instr.each_write(|reg| {
                     note(
                         reg,
-                        Event { point: point + u32::from(!instr.has(Traits::EARLY)), block, is_write: true, source },
+                        Event {
+                            point: point + u32::from(!instr.has(Traits::EARLY)),
+                            block,
+                            is_write: true,
+                            lingers,
+                            source,
+                        },
                     )
                 });
                 liveness.calls.extend(instr.has(Traits::CALL).then_some(point + 1));
@@ -138,7 +151,7 @@ impl Tracer<'_> {
             let is_first_here = std::mem::replace(&mut current_block, event.block) != event.block;
             if event.is_write {
                 let holds = labels.after(reg, Some(event));
-                stretches.push(Stretch { start: event.point, end: event.point + 1, holds });
+                stretches.push(Stretch { start: event.point, end: event.point + 1 + u32::from(event.lingers), holds });
                 self.last_write[event.block as usize] = (reg, event.point, holds);
             } else if is_first_here {
                 stretches.push(Stretch {

@@ -22,6 +22,33 @@ fn is_harmless_without_lanes(item: &Item) -> bool {
 }
 
 pub fn tidy(blocks: &mut [CodeBlock], target: &Target) {
+    shorten_forward_branches(blocks, target);
+    close_loops(blocks, target);
+}
+
+/// A branch over a jump becomes the opposite branch to where the jump goes.
+fn close_loops(blocks: &mut [CodeBlock], target: &Target) {
+    let mut is_target = vec![false; blocks.len() + 1];
+    for item in blocks.iter().flat_map(|block| block.items.iter().rev().take(2)) {
+        if let Note::Branch(to) = item.note {
+            is_target[to as usize] = true;
+        }
+    }
+    let filled: Vec<_> = (0..blocks.len()).filter(|&index| !blocks[index].items.is_empty()).collect();
+    for &[first, second, third] in filled.array_windows() {
+        if let (Some(&branch), &[jump]) = (blocks[first].items.last(), &blocks[second].items[..])
+            && (branch.note, jump.inst.op()) == (Note::Branch(third as u32), I::S_BRANCH)
+            && !is_target[first + 1..=second].contains(&true)
+            && let Some(op) = inverted(branch.inst.op())
+        {
+            blocks[first].items.pop();
+            blocks[first].items.push(Item { inst: instruction(target, op), ..jump });
+            blocks[second].items.clear();
+        }
+    }
+}
+
+fn shorten_forward_branches(blocks: &mut [CodeBlock], target: &Target) {
     // By block: where the wave goes on from there, past blocks that do nothing. It is known for those further down.
     let mut landings: Vec<u32> = (0..=blocks.len() as u32).collect();
     let mut next_filled = landings.clone();
