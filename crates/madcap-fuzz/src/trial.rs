@@ -6,7 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::process::Command;
 
 use madcap::run::{Buffer, Run, emulate};
-use madcap::{Emit, Options, Source, Trace};
+use madcap::{Options, Source, Trace};
 
 use crate::program::{Pointers, Program};
 
@@ -129,13 +129,12 @@ impl Trial {
         match &self.compiler {
             Compiler::Madcap => {
                 let features = self.features().split_terminator(',').map(str::to_owned).collect();
-                let emit = if Options::is_amd_gpu(&self.gpu) { Emit::CodeObject } else { Emit::Listing };
+
                 let options = Options {
                     features,
-                    emit,
                     level: self.level,
                     max_vgprs: self.max_vgprs,
-                    ..Options::for_gpu(self.gpu.trim_end_matches(self.features()))
+                    ..Options::loadable(self.gpu.trim_end_matches(self.features()))
                 };
                 let compile = || {
                     madcap::compile_traced(

@@ -61,6 +61,11 @@ impl Options {
         Self { gpu: Some(gpu.into()), ..Self::default() }
     }
 
+    /// For what the GPU's driver loads: PTX, or an AMD code object.
+    pub fn loadable(gpu: &str) -> Self {
+        Self { emit: if Self::is_amd_gpu(gpu) { Emit::CodeObject } else { Emit::Listing }, ..Self::for_gpu(gpu) }
+    }
+
     /// Whether a name is meant for an AMD GPU, even one that does not exist.
     pub fn is_amd_gpu(name: &str) -> bool {
         name.starts_with("gfx") || assembler::Gpu::named(name.split(':').next().unwrap_or_default()).is_some()

@@ -17,7 +17,7 @@ pub fn code_for<'a>(module: Source<'a>, gpu: &str) -> Result<Cow<'a, [u8]>, Diag
     } else if madcap_emu::amd::is_code_object(module) {
         return madcap_emu::amd::check_gpu(module, gpu).map(|()| module.text.into());
     }
-    crate::compile(module, &Options::for_gpu(gpu)).map(Cow::from)
+    crate::compile(module, &Options::loadable(gpu)).map(Cow::from)
 }
 
 /// Runs a kernel on the CPU: PTX or an AMD code object in its emulator, and LLVM IR in the interpreter.

@@ -1,7 +1,7 @@
 //! What only AMD GPUs have, compiled and emulated.
 
 use madcap::run::{Argument, Buffer, Launch, Run, emulate};
-use madcap::{Emit, Options, Source};
+use madcap::{Options, Source};
 
 const THREADS: u32 = 64;
 
@@ -17,7 +17,7 @@ fn check(gpus: &[&str], body: &str, wanted: impl Fn(u32) -> u32) {
     );
     let dwords = |of: &dyn Fn(u32) -> u32| (0..THREADS).flat_map(|t| of(t).to_le_bytes()).collect::<Vec<_>>();
     for gpu in gpus {
-        let options = Options { emit: Emit::CodeObject, ..Options::for_gpu(gpu) };
+        let options = Options::loadable(gpu);
         let code =
             madcap::compile(Source::new("k.ll", ir.as_bytes()), &options).unwrap_or_else(|error| panic!("{error}"));
         let buffers = [("in", dwords(&|t| 100 + t)), ("out", dwords(&|_| 0))]

@@ -94,3 +94,22 @@ fn what_is_unsupported_is_named_with_the_gpu() {
         assert!(got.ends_with(wanted), "{module}\n{got}");
     }
 }
+
+#[test]
+fn what_amd_gpus_cannot_do() {
+    let depth = 1025;
+    let heads: String = (0..depth).map(|level| format!("h{level}:;br label %h{};", level + 1)).collect();
+    let latches: String =
+        (0..depth).rev().map(|level| format!("br i1 %c, label %h{level}, label %l{level};l{level}:;")).collect();
+    for (body, wanted) in [
+        (
+            "%r = call float @llvm.amdgcn.fma.legacy(float 1.0, float 1.0, float %x);store float %r, ptr %p".to_owned(),
+            "2:1: the intrinsic 'llvm.amdgcn.fma.legacy'",
+        ),
+        (r#"call void asm sideeffect "", "~{s32}"()"#.to_owned(), "2:1: the inline assembly constraint '~{s32}'"),
+        (format!("br label %h0;{heads}h{depth}:;{latches}"), "1:13: nesting loops past the limit of 1024"),
+    ] {
+        let ir = format!("define void @f(ptr %p, float %x, i1 %c) {{;{body};ret void;}}");
+        assert_eq!(error(&ir, "gfx942"), format!("{wanted} is not supported on gfx942, in function 'f'"));
+    }
+}

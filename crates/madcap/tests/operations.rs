@@ -1,7 +1,7 @@
 //! Each operation at each kind of type, compiled and emulated, against the interpreter on edge values.
 
 use madcap::run::{Argument, Buffer, Launch, Run, emulate};
-use madcap::{Emit, Options, Source, Trace};
+use madcap::{Options, Source, Trace};
 
 /// Of each vendor, a GPU that needs most expansions and one that needs few.
 const GPUS: [(&str, u8); 4] = [("sm_52", 0), ("sm_90", 3), ("gfx600", 0), ("gfx1201", 3)];
@@ -74,14 +74,12 @@ fn check(ty: &str, result: &str, body: &str) {
     };
     let wanted = run(ir.as_bytes());
     for (gpu, level) in GPUS {
-        let (ir, emit) = match Options::is_amd_gpu(gpu) {
-            true => (
-                ir.replace("ptx_kernel", "amdgpu_kernel").replace("nvvm.read.ptx.sreg.tid", "amdgcn.workitem.id"),
-                Emit::CodeObject,
-            ),
-            false => (ir.clone(), Emit::Listing),
+        let ir = if Options::is_amd_gpu(gpu) {
+            ir.replace("ptx_kernel", "amdgpu_kernel").replace("nvvm.read.ptx.sreg.tid", "amdgcn.workitem.id")
+        } else {
+            ir.clone()
         };
-        let options = Options { level, emit, ..Options::for_gpu(gpu) };
+        let options = Options { level, ..Options::loadable(gpu) };
         let code = madcap::compile_traced(
             Source::new("k.ll", ir.as_bytes()),
             &options,

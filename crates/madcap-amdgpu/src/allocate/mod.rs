@@ -66,14 +66,11 @@ pub fn allocate(mir: &mut Mir, cx: &Context<'_>, origin: Origin) -> Result<Alloc
     let sgprs = (0..crate::finish::sgpr_limit(target) as u16).filter(|number| !is_reserved(number));
     let (total, has_agprs) =
         (cx.vgpr_limit(), target.has(Feature::UnifiedAccumulators) && !mir.has_calls && cx.is_kernel());
-    let total = total
-        - u32::from(
-            total <= 256 && mir.instrs.iter().any(|instr| crate::finish::reads_past_shift_amount(&instr.inst, target)),
-        );
+    let keeps_last_free = mir.instrs.iter().any(|instr| crate::finish::reads_past_shift_amount(&instr.inst, target));
     let agprs = if has_agprs { total.saturating_sub(256) } else { 0 };
     let mut files = Files([
         RegSet::of(sgprs.chain([VCC, VCC + 1])),
-        RegSet::of(0..total.min(256) as u16),
+        RegSet::of(0..total.min(256) as u16 - u16::from(keeps_last_free)),
         RegSet::of(0..agprs as u16),
     ]);
     let (mut allocation, mut spiller) = (Allocation::default(), Spiller::new(cx, agprs > 0));

@@ -94,7 +94,11 @@ struct Selector<'a> {
 
 /// Dead code must have been removed, and the control flow normalised.
 pub fn select(e: &Editor<'_>, cx: &Context<'_>) -> Result<Selected, Fault> {
+    const DEEPEST_LOOP: u32 = 1024;
     let layout = Layout::of(e);
+    if layout.places.iter().any(|place| place.loop_depth > DEEPEST_LOOP) {
+        return Err(cx.unsupported(e.f.origin, format_args!("nesting loops past the limit of {DEEPEST_LOOP}")));
+    }
     let divergence = Divergence::of(e, cx, &layout);
     let steps = linearize(e, &layout, &divergence);
     let count = e.f.value_count();
