@@ -59,6 +59,8 @@ pub struct Symbols {
     pub nodes: Vec<Node>,
     /// What `.` means.
     pub here: Position,
+    /// How often a symbol, or `.`, has been named.
+    pub mentions: u64,
     /// How often each numeric label has been defined.
     numbered: FxHashMap<i64, u32>,
 }
@@ -66,7 +68,7 @@ pub struct Symbols {
 impl Symbols {
     pub fn new(target: Target) -> Self {
         let (by_name, numbered) = Default::default();
-        Self { target, all: Vec::new(), by_name, nodes: Vec::new(), here: Position::default(), numbered }
+        Self { target, all: Vec::new(), by_name, nodes: Vec::new(), here: Position::default(), mentions: 0, numbered }
     }
 
     #[inline]
@@ -76,6 +78,7 @@ impl Symbols {
 
     #[inline]
     pub fn named(&mut self, name: &[u8]) -> SymbolId {
+        self.mentions += 1;
         self.find(name).unwrap_or_else(|| {
             let id = self.add(name, Definition::Undefined);
             self.by_name.insert(self[id].name.clone(), id);
@@ -102,6 +105,7 @@ impl Symbols {
 
     /// A label with no name of its own.
     pub fn label_at(&mut self, position: Position) -> SymbolId {
+        self.mentions += 1;
         self.add(b".L", Definition::Label(position))
     }
 

@@ -47,6 +47,12 @@ fn multiply_adds_take_their_constant_in_the_order_of_mad() {
 }
 
 #[test]
+fn a_repeated_line_follows_its_symbols() {
+    let repeated = "x = 1\ns_movk_i32 s0, x\ns_nop 1 ; same\nx = 2\ns_movk_i32 s0, x\ns_nop 1 ; same\n";
+    assert_eq!(code("gfx900", repeated), "010000b0010080bf020000b0010080bf");
+}
+
+#[test]
 fn what_is_missing_says_where_it_is() {
     let missing = errors("gfx942", "v_fma_legacy_f32 v1, v2, v3, v4");
     assert!(missing.contains("t.s:1:1: error: instruction not supported on this GPU"), "{missing}");

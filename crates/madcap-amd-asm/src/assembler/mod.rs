@@ -9,6 +9,7 @@ mod debug_info;
 mod finish;
 mod kernels;
 mod macros;
+mod memo;
 mod source;
 mod symbol_directives;
 
@@ -135,6 +136,7 @@ struct Assembler<'s> {
     padded_branches: FxHashSet<usize>,
     conditions: Vec<conditionals::Condition>,
     macros: macros::Macros<'s>,
+    memo: memo::Memo,
     kernels: Vec<kernels::Kernel<'s>>,
     debug: debug_info::DebugInfo,
 }
@@ -199,6 +201,7 @@ impl<'s> Assembler<'s> {
             padded_branches: FxHashSet::default(),
             conditions: Vec::new(),
             macros: Default::default(),
+            memo: Default::default(),
             kernels: Vec::new(),
             debug: Default::default(),
         }
@@ -333,11 +336,8 @@ impl<'s> Assembler<'s> {
     }
 
     #[inline]
-    fn instruction(&mut self, mnemonic: &[u8], cursor: &mut Cursor, start: usize) -> Parsed<()> {
-        let mut reader = Reader { cursor, symbols: &mut self.symbols, target: &self.target, registers_used: [0; 3] };
-        let Instruction { inst, pending } = reader.instruction(mnemonic, start)?;
-        let used = reader.registers_used;
-        self.count_registers(used);
+    fn begin_instruction(&mut self, registers_used: [u16; 3], start: usize) -> Parsed<Position> {
+        self.count_registers(registers_used);
         let position = self.here();
         ensure(
             self.object.sections[self.section].kind != object::elf::SHT_NOBITS,
@@ -345,8 +345,29 @@ impl<'s> Assembler<'s> {
             "instructions cannot go into a section without contents",
         )?;
         self.debug.reach(position);
+        Ok(position)
+    }
+
+    #[inline]
+    fn instruction(&mut self, mnemonic: &[u8], cursor: &mut Cursor, start: usize) -> Parsed<()> {
+        let rest = &cursor.text[start..];
+        let line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
+        if let Some(known) = self.memo.get(line) {
+            cursor.at = start + usize::from(known.text_length);
+            self.begin_instruction(known.registers_used, start)?;
+            self.data().extend_from_slice(known.code());
+            return Ok(());
+        }
+        let mentions = self.symbols.mentions;
+        let mut reader = Reader { cursor, symbols: &mut self.symbols, target: &self.target, registers_used: [0; 3] };
+        let (Instruction { inst, pending }, used) = (reader.instruction(mnemonic, start)?, reader.registers_used);
+        let is_repeatable = self.symbols.mentions == mentions && pending.is_none() && self.listing.is_none();
+        let position = self.begin_instruction(used, start)?;
         let data = &mut self.object.sections[self.section].data;
         inst.encode(&self.target, data);
+        if is_repeatable {
+            self.memo.remember(line, cursor.at - start, &data[position.offset as usize..], used);
+        }
         let fixup = pending.map(|expr| match inst.row.operands().iter().any(|spec| spec.role == Role::Label) {
             true => (expr, Patch::Branch, 0),
             false => (
