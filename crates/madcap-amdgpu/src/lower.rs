@@ -5,7 +5,7 @@
 use madcap_amd_isa::Op as I;
 use madcap_ir::*;
 use madcap_opt::analysis::Known;
-use madcap_opt::{Editor, Values, is_register, part_type};
+use madcap_opt::{Editor, Node, Values, is_register, part_type};
 
 use crate::code::Inputs;
 use crate::flow::for_each_distinct;
@@ -28,29 +28,44 @@ pub fn lower(e: &mut Editor<'_>, cx: &Context<'_>) -> Result<(), Fault> {
         }
         lower_symbols(e, cx)
     })?;
+    let mut result_slots = Vec::new();
     e.try_sweep(|e, value| {
         let Inst { op, ty, args: [first, ..], .. } = e[value];
         Ok(match op {
             Op::Intrinsic(symbol) => return intrinsic(e, cx, value, symbol),
-            Op::Call(call) => Some(lower_call(e, cx, value, &e.module.calls[call])?),
+            Op::Call(call) => Some(lower_call(e, cx, value, &e.module.calls[call], &mut result_slots)?),
             Op::Alloca(..) if ty != PRIVATE => {
                 let slot = e.raw(op, PRIVATE, &[]);
                 Some(e.cast(Op::SpaceCast, slot, ty))
             }
             Op::Return if first != Value::NONE => {
-                let dwords = to_dwords(e, &cx.prototype.signature.result, first);
-                e.flagged(Special::Result.into(), Type::VOID, Flags::WRITES, &dwords);
+                if returns_in_memory(e.types(), &cx.prototype.signature) {
+                    let address = e.emit(Special::Argument(0).into(), Type::I32, &[]);
+                    let slot = e.from_bits(address, PRIVATE);
+                    e.store(slot, first, Access::aligned(Align::of(4)));
+                } else {
+                    let dwords = to_dwords(e, &cx.prototype.signature.result, first);
+                    e.flagged(Special::Result.into(), Type::VOID, Flags::WRITES, &dwords);
+                }
                 let nothing = e.undef(e.ty(first));
                 e.f.set_args(value, &[nothing]);
                 None
             }
             _ => e.revisit(value),
         })
-    })
+    })?;
+    e.f[Block::ENTRY].insts.splice(0..0, result_slots);
+    Ok(())
+}
+
+/// The caller then passes the address of a stack slot for it, before the other arguments.
+fn returns_in_memory(types: &Types, signature: &Signature) -> bool {
+    let result = signature.result.ty;
+    result != Type::VOID && (types.scalars(result) > 256 || dword_count(types, result) > abi::RESULT_VGPRS)
 }
 
 fn check_signature(e: &Editor<'_>, cx: &Context<'_>, signature: &Signature) -> Result<(), Fault> {
-    let (types, result) = (e.types(), signature.result.ty);
+    let types = e.types();
     let objects = signature.params.iter().map(|param| param.pointee.unwrap_or(param.ty));
     let size = objects.clone().fold(0u64, |sum, ty| sum.saturating_add(types.size(ty).max(types.scalars(ty))));
     let is_device = signature.convention == Convention::Device;
@@ -59,11 +74,6 @@ fn check_signature(e: &Editor<'_>, cx: &Context<'_>, signature: &Signature) -> R
         _ if signature.variadic => "a variadic function",
         _ if !objects.clone().all(|ty| types.is_sized(ty)) || size > MAX_ARGUMENT_BYTES => {
             "passing what has no size or is over the limit of 1 MiB"
-        }
-        _ if result != Type::VOID
-            && (types.scalars(result) > 256 || dword_count(types, result) > abi::RESULT_VGPRS) =>
-        {
-            "a result of over 32 dwords"
         }
         _ if is_device && signature.params.iter().any(|param| param.traits.contains(ParamTraits::IN_REGISTER)) => {
             "an 'inreg' parameter"
@@ -175,7 +185,7 @@ enum Home {
 
 /// The homes of each parameter, and the bytes of stack that they take.
 fn homes(types: &Types, signature: &Signature) -> (Vec<Vec<Home>>, u32) {
-    let (mut registers, mut end) = (0..abi::ARGUMENT_VGPRS, 0u32);
+    let (mut registers, mut end) = (u32::from(returns_in_memory(types, signature))..abi::ARGUMENT_VGPRS, 0u32);
     let mut on_stack = |size: u64, align: u64| {
         let offset = end.next_multiple_of(align.clamp(4, abi::STACK_ALIGN.into()) as u32);
         end = offset + size as u32;
@@ -218,7 +228,13 @@ fn function_parameters(e: &mut Editor<'_>, cx: &Context<'_>) {
     }
 }
 
-fn lower_call(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, signature: &Signature) -> Result<Value, Fault> {
+fn lower_call(
+    e: &mut Editor<'_>,
+    cx: &Context<'_>,
+    value: Value,
+    signature: &Signature,
+    result_slots: &mut Vec<Value>,
+) -> Result<Value, Fault> {
     check_signature(e, cx, signature)?;
     let (args, (homes, bytes)) = (Values::from(e.f.args(value)), homes(e.types(), signature));
     if let Op::Symbol(callee) = e[args[0]].op
@@ -227,7 +243,13 @@ fn lower_call(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, signature: &Si
         return Err(cx.unsupported(e.origin, "a call to a kernel"));
     }
     let area = e.emit(Special::OutgoingArea(bytes).into(), PRIVATE, &[]);
-    let mut operands = Values::from_elem(args[0], 1);
+    let (mut operands, result) = (Values::from_elem(args[0], 1), signature.result.ty);
+    let slot = returns_in_memory(e.types(), signature).then(|| {
+        let op = Op::Alloca(e.types().size(result).min(u32::MAX.into()) as u32, Align::of(abi::STACK_ALIGN.into()));
+        let slot = *result_slots.push_mut(e.create(Node { op, ty: PRIVATE, flags: Flags::empty(), args: &[] }));
+        operands.push(e.to_bits(slot));
+        slot
+    });
     for ((param, homes), &arg) in signature.params.iter().zip(homes).zip(&args[1..]) {
         if let (Some(object), &[Home::Stack(offset)]) = (param.by_value(), &homes[..]) {
             let (copy, length) = (e.offset(area, offset), e.constant(Type::I32, e.types().size(object)));
@@ -243,7 +265,7 @@ fn lower_call(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, signature: &Si
             }
         }
     }
-    let count = dword_count(e.types(), signature.result.ty);
+    let count = if slot.is_some() { 0 } else { dword_count(e.types(), result) };
     let ty = if count == 0 { Type::VOID } else { Type::I32.vector(count) };
     let call = |e: &mut Editor<'_>, callee: &[Value]| {
         e.flagged(Special::Call.into(), ty, Flags::EFFECTS, &[callee, &operands[1..]].concat())
@@ -254,7 +276,10 @@ fn lower_call(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, signature: &Si
         for_each_distinct(e, &args[..1], ty, call)
     };
     let dwords: Values = (0..count).map(|index| e.extract(results, index, Type::I32)).collect();
-    Ok(from_dwords(e, signature.result.ty, &dwords))
+    Ok(match slot {
+        Some(slot) => e.load(result, slot, stack_access(0)),
+        None => from_dwords(e, result, &dwords),
+    })
 }
 
 fn intrinsic(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, symbol: Symbol) -> Result<Option<Value>, Fault> {

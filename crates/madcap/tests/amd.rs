@@ -5,15 +5,17 @@ use madcap::{Options, Source};
 
 const THREADS: u32 = 64;
 
-/// Runs a kernel's body on each GPU. It has `%t`, and `%in` and `%out` with a dword for each thread; `in[t]` is `100 + t`.
+/// Runs a kernel's body, with any functions after `---`, on each GPU.
+/// It has `%t`, and `%in` and `%out` with a dword for each thread; `in[t]` is `100 + t`.
 fn check(gpus: &[&str], body: &str, wanted: impl Fn(u32) -> u32) {
+    let (body, functions) = body.split_once("---").unwrap_or((body, ""));
     let ir = format!(
         "define amdgpu_kernel void @k(ptr addrspace(1) %in, ptr addrspace(1) %out) {{
           %t = call i32 @llvm.amdgcn.workitem.id.x()
           {body}
           %to = getelementptr i32, ptr addrspace(1) %out, i32 %t
           store i32 %r, ptr addrspace(1) %to
-          ret void\n}}"
+          ret void\n}}\n{functions}"
     );
     let dwords = |of: &dyn Fn(u32) -> u32| (0..THREADS).flat_map(|t| of(t).to_le_bytes()).collect::<Vec<_>>();
     for gpu in gpus {
@@ -68,4 +70,17 @@ fn inline_assembly_gets_the_registers_that_it_names() {
     let body = r#"%sum = call i32 asm "v_mov_b32 v2, 5\0Av_mul_u32_u24 v1, v0, v2", "={v1},{v0},~{v2}"(i32 %t)
         %r = add i32 %sum, %t"#;
     check(&["gfx600", "gfx942", "gfx1100"], body, |t| 6 * t);
+}
+
+#[test]
+fn a_large_result_comes_back_through_the_stack() {
+    let body = "%all = call [40 x i32] @spread(i32 %t)
+        %r = extractvalue [40 x i32] %all, 39
+        ---
+        define [40 x i32] @spread(i32 %x) {
+          %y = mul i32 %x, 3
+          %all = insertvalue [40 x i32] zeroinitializer, i32 %y, 39
+          ret [40 x i32] %all
+        }";
+    check(&["gfx600", "gfx942", "gfx1030"], body, |t| 3 * t);
 }

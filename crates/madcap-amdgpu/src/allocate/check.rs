@@ -24,7 +24,7 @@ pub fn check(mir: &Mir, allocation: &Allocation, target: &madcap_amd_isa::Target
             }
         }
     }
-    for liveness in [true, false].map(|scalar| Liveness::of(mir, scalar)) {
+    for liveness in [true, false].map(|scalar| Liveness::of(mir, scalar, false)) {
         let mut stretches: Vec<_> = (0..)
             .zip(&liveness.stretches)
             .flat_map(|(reg, all)| all.iter().map(move |stretch| (reg, *stretch)))

@@ -40,7 +40,7 @@ pub struct Liveness {
 
 impl Liveness {
     /// Looks only at scalar registers, or only at the others.
-    pub fn of(mir: &Mir, scalar: bool) -> Self {
+    pub fn of(mir: &Mir, scalar: bool, may_linger: bool) -> Self {
         let count = mir.group_of.len();
         let mut liveness =
             Self { stretches: vec![Stretches::new(); count], weights: vec![0.0; count], calls: Vec::new(), end: 0 };
@@ -58,7 +58,7 @@ impl Liveness {
                     }
                 };
                 instr.each_read(|reg| note(reg, Event { point, block, ..Event::default() }));
-                let lingers = if scalar && instr.has(Traits::LOAD) {
+                let lingers = if may_linger && instr.has(Traits::LOAD) {
                     2 * (data.code.len() - (point - start) as usize / 2 - 1).min(12) as u8
                 } else {
                     0
