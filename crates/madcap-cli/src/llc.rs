@@ -118,6 +118,7 @@ fn options(arguments: &Arguments) -> Result<Options, Diagnostic> {
         features,
         emit: Emit::Listing,
         max_vgprs: None,
+        optimize_ir: false,
         level: choice(arguments, "O", &["0", "1", "2", "3"])?.unwrap_or(2) as u8,
         contraction: contraction.map(|index| [Contraction::Off, Contraction::On, Contraction::Fast][index]),
         division_precision: choice(arguments, "nvptx-prec-divf32", &["0", "1", "2", "3"])?.unwrap_or(2) as u8,

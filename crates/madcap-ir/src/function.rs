@@ -94,8 +94,22 @@ pub struct BlockData {
     pub preds: SmallVec<[Block; 4]>,
     /// In the order that the terminator gives them meaning.
     pub succs: SmallVec<[Block; 4]>,
-    /// The loop that this block's back edge closes is not to be unrolled.
-    pub no_unroll: bool,
+    /// What is asked for the loop that this block's back edge closes.
+    pub unroll: Unroll,
+}
+
+/// In order of precedence, where a loop has several.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unroll {
+    #[default]
+    Unstated,
+    /// Not with a remainder loop.
+    NotAtRunTime,
+    /// `#pragma unroll`
+    Wanted,
+    /// `#pragma unroll N`
+    Times(u16),
+    Never,
 }
 
 #[derive(Clone, Debug)]
@@ -282,7 +296,7 @@ impl Function {
             }
         }
         self[to].succs = succs;
-        self[to].no_unroll = std::mem::take(&mut self[from].no_unroll);
+        self[to].unroll = std::mem::take(&mut self[from].unroll);
     }
 
     /// Drops the predecessors of `block` that `keep` turns down, with their phi operands.

@@ -20,7 +20,7 @@ mod verify;
 
 pub use diagnostic::{Diagnostic, Fault, Severity, Source};
 pub use dominators::Dominators;
-pub use function::{Block, BlockData, Function, Inst, Origin, Value};
+pub use function::{Block, BlockData, Function, Inst, Origin, Unroll, Value};
 pub use layout::DataLayout;
 pub use module::*;
 pub use op::*;

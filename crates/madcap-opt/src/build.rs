@@ -213,7 +213,7 @@ impl Editor<'_> {
         }
         // These loops are slow paths, which are not worth their size again.
         let latch = self.block();
-        self.f[latch].no_unroll = true;
+        self.f[latch].unroll = Unroll::Never;
         self.end_block(Op::Branch, &[again], &[header, exit], exit);
         next
     }

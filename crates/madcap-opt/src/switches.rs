@@ -62,7 +62,7 @@ fn detach_successors(e: &mut Editor<'_>) -> Vec<Block> {
             let relay = e.f.add_block();
             let jump = e.create(crate::Node { op: Op::Jump, ty: Type::VOID, flags: Flags::empty(), args: &[] });
             e.f[relay] = BlockData { insts: vec![jump], succs: [succ].as_slice().into(), ..BlockData::default() };
-            e.f[relay].no_unroll = e.f[block].no_unroll;
+            e.f[relay].unroll = e.f[block].unroll;
             e.f[succ].preds.iter_mut().filter(|pred| **pred == block).for_each(|pred| *pred = relay);
             relay
         })

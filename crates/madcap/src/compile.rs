@@ -27,6 +27,8 @@ pub struct Options {
     pub emit: Emit,
     /// From 0 to 3.
     pub level: u8,
+    /// Whether to do `opt`'s job before `llc`'s: inlining, unrolling and the rest. Level 0 never does.
+    pub optimize_ir: bool,
     /// Without it, `Fast` for the architectures `ptx32` and `ptx64`, and else `On`.
     pub contraction: Option<Contraction>,
     /// The precision of an `f32` division without fast-math flags: 0 approximate, 1 within 2 ulp, 2 exact.
@@ -47,6 +49,7 @@ impl Default for Options {
             features: Vec::new(),
             emit: Emit::Listing,
             level: 3,
+            optimize_ir: true,
             contraction: None,
             division_precision: 2,
             exact_sqrt: true,

@@ -224,7 +224,7 @@ impl BodyParser<'_, '_> {
                     continue;
                 }
                 b"llvm.loop" => {
-                    self.body.f[self.body.block].no_unroll = self.metadata.forbids_unrolling(node);
+                    self.body.f[self.body.block].unroll = self.metadata.unrolling(node);
                     continue;
                 }
                 b"invariant.load" => Hints::INVARIANT,

@@ -82,12 +82,18 @@ impl<'a> Metadata<'a> {
         lists.flat_map(|&(_, id)| self.tuple(Operand::Node(id))).map(|&entry| self.tuple(entry))
     }
 
-    pub fn forbids_unrolling(&self, hints: NodeId) -> bool {
-        self.tuple(Operand::Node(hints)).iter().any(|&hint| match self.tuple(hint) {
-            [Operand::String(name)] => name.text == b"llvm.loop.unroll.disable",
-            [Operand::String(name), Operand::Integer(1)] => name.text == b"llvm.loop.unroll.count",
-            _ => false,
-        })
+    pub fn unrolling(&self, hints: NodeId) -> Unroll {
+        let asked = |&hint: &Operand<'_>| match self.tuple(hint) {
+            [Operand::String(name), rest @ ..] => match (name.text.strip_prefix(b"llvm.loop.unroll."), rest) {
+                (Some(b"disable"), []) | (Some(b"count"), [Operand::Integer(1)]) => Unroll::Never,
+                (Some(b"count"), &[Operand::Integer(count @ 2..)]) => Unroll::Times(count.min(0xFFFF) as u16),
+                (Some(b"enable" | b"full"), []) => Unroll::Wanted,
+                (Some(b"runtime.disable"), []) => Unroll::NotAtRunTime,
+                _ => Unroll::Unstated,
+            },
+            _ => Unroll::Unstated,
+        };
+        self.tuple(Operand::Node(hints)).iter().map(asked).max().unwrap_or_default()
     }
 
     /// Whether a function with this `DISubprogram` is to have line tables.

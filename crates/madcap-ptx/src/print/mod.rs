@@ -139,7 +139,7 @@ impl<'a> Printer<'a> {
             {
                 put!(self.out; self.label(block), ":\n");
             }
-            if preds.iter().any(|&pred| e.f[pred].no_unroll && e.dominators.dominates(block, pred)) {
+            if preds.iter().any(|&pred| e.f[pred].unroll == Unroll::Never && e.dominators.dominates(block, pred)) {
                 statement!(self; ".pragma \"nounroll\"");
             }
             for &value in &e.f[block].insts {

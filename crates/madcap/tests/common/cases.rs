@@ -30,10 +30,12 @@ impl Case {
         let mut words = text.lines().next().and_then(|line| line.strip_prefix("; target:")).unwrap().split_whitespace();
         let mut options =
             Options { triple: words.next().map(Into::into), gpu: words.next().map(Into::into), ..Options::default() };
+        options.optimize_ir = false;
         let mut print_after = None;
         for word in words {
             match word.split_once('=').unwrap_or((word, "")) {
                 ("-O0", _) => options.level = 0,
+                ("-optimize", _) => options.optimize_ir = true,
                 ("-mattr", list) => options.features.extend(list.split(',').map(Into::into)),
                 ("-fp-contract", "off") => options.contraction = Some(Contraction::Off),
                 ("-fp-contract", "fast") => options.contraction = Some(Contraction::Fast),
