@@ -221,7 +221,7 @@ fn log2(e: &mut Editor<'_>, x: Value, keeps_denormals: bool) -> Value {
 /// `x` times a constant, as a float and the error of that float.
 fn precise_product(e: &mut Editor<'_>, x: Value, constant: f64) -> (Value, Value) {
     let [head, tail] = [constant, constant - f64::from(constant as f32)].map(|part| e.float(Type::F32, part));
-    let product = e.binary(Op::FMul, x, head);
+    let product = e.rounded_product(x, head);
     let negated = e.unary(Op::FNeg, product);
     let error = fma(e, x, head, negated);
     (product, fma(e, x, tail, error))

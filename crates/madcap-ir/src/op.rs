@@ -120,7 +120,17 @@ operations! {
             Log10 "log10",
             Sin "sin",
             Cos "cos",
+            Tan "tan",
+            /// The sine of π times the operand.
+            SinPi "sinpi",
+            CosPi "cospi",
+            Asin "asin",
+            Acos "acos",
+            Atan "atan",
+            Sinh "sinh",
+            Cosh "cosh",
             Tanh "tanh",
+            FrexpFraction "frexp.fraction",
         }
         Shape::Float(2) => {
             FAdd "fadd",
@@ -129,6 +139,7 @@ operations! {
             FDiv "fdiv",
             FRem "frem",
             Pow "pow",
+            Atan2 "atan2",
             CopySign "copysign",
             /// Gives the other operand when one is a NaN.
             MinNum "minnum",
@@ -172,6 +183,8 @@ operations! {
             PtrAdd "ptradd",
             /// A float times two to the power of an integer.
             Ldexp "ldexp",
+            /// The integer that `frexp` gives for a float.
+            FrexpExponent "frexp.exponent",
             /// A float to the power of a scalar integer.
             Powi "powi",
             /// An aggregate from its members, or a vector or integer from pieces of one type, lowest first. A vector's

@@ -134,6 +134,10 @@ impl Checker<'_> {
             }
             Op::PtrAdd => need(a == ty && a.is_pointer() && b == self.types.offset_type(a), "it offsets a pointer"),
             Op::Ldexp => need(a == ty && a.is_float() && b.is_int() && same_shape(a, b), "it scales a float"),
+            Op::FrexpExponent => need(
+                a.is_float() && ty.is_int() && ty == a.with_lane(ty.lane()),
+                "it takes a float and gives an integer",
+            ),
             Op::Powi => need(a == ty && a.is_float() && is_scalar_int(b), "it takes a float and an integer"),
             Op::Build => need(self.builds(ty, args), "the members do not fit the type"),
             Op::Extract(index) if a.kind() == Kind::Tuple => need(index < a.tuple_len(), "there is no such result"),

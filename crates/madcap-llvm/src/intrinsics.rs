@@ -13,6 +13,9 @@ pub enum Generic {
     Unary(Op, Flags),
     /// The wrapped result of the first operation, paired with the second.
     WithOverflow(Op, Op),
+    /// The results of two operations on the argument.
+    Both(Op, Op),
+    Modf,
     /// -1, 0 or 1, by this "less than".
     ThreeWay(IntCond),
     Reduce(Op),
@@ -91,7 +94,18 @@ impl Generic {
             "log10" => Same(Log10),
             "sin" => Same(Sin),
             "cos" => Same(Cos),
+            "tan" => Same(Tan),
+            "sincos" => Both(Sin, Cos),
+            "sincospi" => Both(SinPi, CosPi),
+            "asin" => Same(Asin),
+            "acos" => Same(Acos),
+            "atan" => Same(Atan),
+            "atan2" => Same(Atan2),
+            "sinh" => Same(Sinh),
+            "cosh" => Same(Cosh),
             "tanh" => Same(Tanh),
+            "frexp" => Both(FrexpFraction, FrexpExponent),
+            "modf" => Modf,
             "pow" => Same(Pow),
             "powi" => Same(Powi),
             "ldexp" => Same(Ldexp),
@@ -184,6 +198,22 @@ impl Body {
                 let value = self.emit(op, self.ty(a), args);
                 let overflows = self.emit(test, self.ty(a).with_lane(Type::I1), args);
                 self.pair(module, value, overflows)
+            }
+            (Generic::Both(first, second), &[_]) if result.is_aggregate() => {
+                let (first_type, second_type) = (module.types.member(result, 0)?, module.types.member(result, 1)?);
+                let parts =
+                    [(first, first_type), (second, second_type)].map(|(op, ty)| self.flagged(op, ty, flags, args));
+                self.pair(module, parts[0], parts[1])
+            }
+            (Generic::Modf, &[value]) if self.ty(value).is_float() => {
+                let ty = self.ty(value);
+                let (whole, zero) = (self.emit(Op::RoundToZero, ty, args), self.f.constant(ty, 0));
+                let rest = self.emit(Op::FSub, ty, &[value, whole]);
+                // An infinity is whole too.
+                let is_whole = self.emit(Op::FCmp(FloatCond::Oeq), ty.with_lane(Type::I1), &[value, whole]);
+                let size = self.emit(Op::Select, ty, &[is_whole, zero, rest]);
+                let fraction = self.emit(Op::CopySign, ty, &[size, value]);
+                self.pair(module, fraction, whole)
             }
             (Generic::ThreeWay(less), &[a, _]) if self.ty(a).is_int() => {
                 let [below, above] = [less, less.swapped()].map(|cond| {

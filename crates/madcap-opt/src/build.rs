@@ -2,10 +2,10 @@
 
 use madcap_ir::*;
 
-use crate::{Editor, Node, Values};
+use crate::{Contraction, Editor, Node, Values};
 
 /// A value, or a number that is to have the type of the other operand.
-pub trait Operand {
+pub trait Operand: Copy {
     fn of_type(self, e: &mut Editor<'_>, ty: Type) -> Value;
 }
 
@@ -109,6 +109,12 @@ impl Editor<'_> {
     #[inline]
     pub fn cast(&mut self, op: Op, value: Value, to: Type) -> Value {
         if self.ty(value) == to { value } else { self.emit(op, to, &[value]) }
+    }
+
+    /// A float product that is rounded by itself in every contraction mode, since nothing fuses through a freeze.
+    pub fn rounded_product(&mut self, a: Value, b: impl Operand) -> Value {
+        let product = self.binary(Op::FMul, a, b);
+        if self.machine.contraction() == Contraction::Fast { self.unary(Op::Freeze, product) } else { product }
     }
 
     pub fn not(&mut self, a: Value) -> Value {

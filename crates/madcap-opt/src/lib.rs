@@ -9,6 +9,7 @@ mod editor;
 mod fold;
 mod legalize;
 mod machine;
+mod maths;
 mod pieces;
 
 mod address_spaces;
@@ -29,6 +30,7 @@ mod transfers;
 
 pub use editor::{Editor, Node, Values};
 pub use machine::{Contraction, FLAT, GLOBAL, Machine, is_register};
+pub use maths::exp_from_exp2;
 pub use pieces::part_type;
 pub use stack_atomics::guard_stack_atomics;
 
@@ -41,6 +43,7 @@ pub mod passes {
     pub use crate::fold::simplify;
     pub use crate::frame::lay_out_frame;
     pub use crate::legalize::legalize;
+    pub use crate::maths::expand_maths;
     pub use crate::merge_accesses::merge_accesses;
     pub use crate::multiply_add::{fuse_multiply_adds, shape_integer_multiply_adds};
     pub use crate::offsets::split_offsets;

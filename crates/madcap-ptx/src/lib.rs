@@ -4,6 +4,7 @@
 //! to the shared ones, and [`Program`] puts the printed functions together with the variables that they need.
 
 mod abi;
+mod expand;
 mod gpu;
 mod inline_asm;
 mod intrinsics;

@@ -1,7 +1,7 @@
 //! What the GPU can do, as the shared passes ask it.
 
 use madcap_ir::*;
-use madcap_opt::{Contraction, Machine};
+use madcap_opt::{Contraction, Editor, Machine, Node};
 
 use crate::{Program, Target, space};
 
@@ -55,7 +55,7 @@ impl Context<'_> {
         use Op::*;
         let rounds = matches!(op, Floor | Ceil | RoundToZero | RoundEven);
         let since = match (ty.kind(), op) {
-            (Kind::Float, Exp2 | Sin | Cos | Log2 | Tanh) => 0,
+            (Kind::Float, Exp2) => 0,
             (Kind::Float, Minimum | Maximum) => 80,
             (Kind::Float | Kind::Double, FAdd | FSub | FMul | FDiv | Fma | Sqrt | FNeg | FAbs | CopySign) => 0,
             (Kind::Float | Kind::Double, MinNum | MaxNum | FCmp(_)) => 0,
@@ -93,6 +93,10 @@ impl Machine for Context<'_> {
             FunnelShl | FunnelShr => result == Type::I32 && self.sm() >= 32,
             _ => false,
         }
+    }
+
+    fn expand(&self, e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
+        crate::expand::expand(e, self, node)
     }
 
     fn widest_access(&self, _: u32, align: Align) -> u64 {

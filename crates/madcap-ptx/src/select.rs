@@ -17,6 +17,11 @@ pub enum TargetOp {
     RoundPair,
     /// The bytes of a word that a `prmt` selector picks.
     Permute,
+    /// The hardware's approximations.
+    Log2,
+    Sin,
+    Cos,
+    Tanh,
     /// Whether a flat pointer points into the stack.
     IsLocal,
     /// Gives the top of the stack, as a local pointer.
@@ -30,9 +35,24 @@ pub enum TargetOp {
     CallIndirect(CallId),
 }
 
-const PLAIN: [TargetOp; 10] = {
+const PLAIN: [TargetOp; 14] = {
     use TargetOp::*;
-    [Mad, WideSigned, WideUnsigned, RoundPair, Permute, IsLocal, SaveStack, RestoreStack, StoreResult, Call]
+    [
+        Mad,
+        WideSigned,
+        WideUnsigned,
+        RoundPair,
+        Permute,
+        Log2,
+        Sin,
+        Cos,
+        Tanh,
+        IsLocal,
+        SaveStack,
+        RestoreStack,
+        StoreResult,
+        Call,
+    ]
 };
 
 impl TargetOp {

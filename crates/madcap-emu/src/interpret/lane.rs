@@ -39,6 +39,7 @@ impl LaneOperation {
     pub fn covers(op: Op) -> bool {
         (op.shape() != Shape::Other && op != Op::SpaceCast)
             || matches!(op, Op::ICmp(_) | Op::FCmp(_) | Op::IsFpClass(_) | Op::PtrAdd | Op::Ldexp | Op::Powi)
+            || op == Op::FrexpExponent
     }
 
     /// Takes and gives values with their undefined bits.
@@ -211,6 +212,7 @@ impl LaneOperation {
             IsFpClass(classes) => u64::from(classes >> class_of(format, a) & 1),
             FpTrunc | FpExt => self.result.float?.result(x),
             FpToUi | FpToSi | FpToUiSat | FpToSiSat => return self.float_to_integer(x),
+            FrexpExponent => return Some(N::of(split_exponent(x).1 as u64).signed(64)),
             _ => mode.result(match self.op {
                 Minimum | Maximum if either_nan => f64::NAN,
                 MinNum | Minimum => minimum_number(x, y),
@@ -229,7 +231,17 @@ impl LaneOperation {
                 Log10 => x.log10(),
                 Sin => x.sin(),
                 Cos => x.cos(),
+                Tan => x.tan(),
+                SinPi => (sine_of_half_turns(x.abs() % 2.0) + 0.0) * x.signum(),
+                CosPi => cosine_of_half_turns(x.abs() % 2.0) + 0.0,
+                Asin => x.asin(),
+                Acos => x.acos(),
+                Atan => x.atan(),
+                Atan2 => x.atan2(y),
+                Sinh => x.sinh(),
+                Cosh => x.cosh(),
                 Tanh => x.tanh(),
+                FrexpFraction => split_exponent(x).0,
                 Pow => x.powf(y),
                 Powi => x.powf(exponent() as f64),
                 Ldexp => crate::float::scale(x, exponent()),
@@ -255,6 +267,28 @@ impl LaneOperation {
         let exact = if value < 0.0 { -magnitude } else { magnitude };
         Some(saturate(exact.clone(), width, is_signed)).filter(|nearest| saturates || *nearest == exact)
     }
+}
+
+/// For `0 <= x < 2`. The reflections are exact.
+fn sine_of_half_turns(x: f64) -> f64 {
+    match x {
+        1.0.. => -sine_of_half_turns(x - 1.0),
+        _ => (x.min(1.0 - x) * std::f64::consts::PI).sin(),
+    }
+}
+
+fn cosine_of_half_turns(x: f64) -> f64 {
+    ((0.5 - x.min(2.0 - x)) * std::f64::consts::PI).sin()
+}
+
+/// `frexp`.
+fn split_exponent(x: f64) -> (f64, i64) {
+    if x == 0.0 || !x.is_finite() {
+        return (x, 0);
+    }
+    let lift = if x.is_subnormal() { 64 } else { 0 };
+    let exponent = (crate::float::scale(x.abs(), lift).to_bits() >> 52) as i64 - 1022 - lift;
+    (crate::float::scale(x, -exponent), exponent)
 }
 
 fn saturate<N: Number>(value: N, width: usize, is_signed: bool) -> N {

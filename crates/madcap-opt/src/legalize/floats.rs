@@ -1,4 +1,4 @@
-//! Float operations that the target lacks, in terms of others. Each expansion gives the exactly rounded result.
+//! Float operations that the target lacks, in terms of others. Each expansion here gives the exactly rounded result.
 
 use madcap_ir::FloatCond::*;
 use madcap_ir::*;
@@ -63,7 +63,12 @@ pub fn expand(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
         }
         Op::FRem => remainder(e, a, args[1]),
         Op::Ldexp => scale(e, a, args[1]),
-        _ => return None,
+        Op::FrexpFraction => split_exponent(e, a)[0],
+        Op::FrexpExponent => {
+            let exponent = split_exponent(e, a)[1];
+            e.resize(exponent, node.ty, Op::SExt)
+        }
+        _ => return crate::maths::expand(e, node),
     })
 }
 
@@ -137,6 +142,21 @@ pub fn power_of_two(e: &mut Editor<'_>, ty: Type, biased: Value) -> Value {
     let exponent = e.unsigned_as(biased, Type::int(ty.width()));
     let bits = e.shl(exponent, ty.fraction_bits());
     e.from_bits(bits, ty)
+}
+
+/// `frexp`. Zeros, infinities and NaNs are their own fraction, with an exponent of zero.
+fn split_exponent(e: &mut Editor<'_>, value: Value) -> [Value; 2] {
+    let (ty, size) = (e.ty(value), e.unary(Op::FAbs, value));
+    let is_denormal = e.fcmp(Olt, size, 2f64.powi(1 - bias(ty) as i32));
+    let lifted = e.binary(Op::FMul, value, 2f64.powi(ty.fraction_bits() as i32));
+    let normal = e.select(is_denormal, lifted, value);
+    let (bits, biased) = (e.to_bits(normal), decompose(e, normal).1);
+    let (kept, exponent) = (e.and(bits, !infinity(ty)), e.sub(biased, bias(ty) - 1));
+    let (fraction, lowered) = (e.or(kept, (bias(ty) - 1) << ty.fraction_bits()), e.sub(exponent, ty.fraction_bits()));
+    let (fraction, exponent) = (e.from_bits(fraction, ty), e.select(is_denormal, lowered, exponent));
+    let (is_zero, is_unbounded) = (e.fcmp(Oeq, size, 0.0), e.fcmp(Ueq, size, f64::INFINITY));
+    let is_special = e.or(is_zero, is_unbounded);
+    [e.select(is_special, value, fraction), e.select(is_special, 0, exponent)]
 }
 
 /// Long division of the significands, with as many bits at a time as an `i64` has room for.

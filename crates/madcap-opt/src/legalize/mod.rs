@@ -13,7 +13,7 @@
 
 mod atomics;
 mod conversions;
-mod floats;
+pub(crate) mod floats;
 mod integers;
 mod memory;
 mod vectors;

@@ -239,7 +239,8 @@ fn shift(e: &mut Editor<'_>, op: Op, value: Value, amount: Value) -> Values {
         limbs.reverse();
     }
     let short_amount = e.cast(Op::Trunc, amount, Type::I32);
-    for distance in (0..limbs.len().next_power_of_two().ilog2()).map(|power| 1usize << power) {
+    // With the longest moves first, a user of few limbs leaves most of the rest dead.
+    for distance in (0..limbs.len().next_power_of_two().ilog2()).rev().map(|power| 1usize << power) {
         let bit = e.and(short_amount, 64 * distance as u64);
         let moves = e.icmp(IntCond::Ne, bit, 0);
         for index in 0..limbs.len() {

@@ -144,6 +144,13 @@ impl<'a> Printer<'a> {
             TargetOp::Permute => {
                 statement!(self; "prmt.b32 ", self.result(value), ", ", self.untyped(args[0]), ", 0, ", self.untyped(args[1]));
             }
+            TargetOp::Log2 => self.compute(("lg2.approx", (self.flush(ty), ".f32")), value, args),
+            TargetOp::Sin => self.compute(("sin.approx", (self.flush(ty), ".f32")), value, args),
+            TargetOp::Cos => self.compute(("cos.approx", (self.flush(ty), ".f32")), value, args),
+            TargetOp::Tanh => {
+                self.needs_version(70);
+                self.compute("tanh.approx.f32", value, args);
+            }
             TargetOp::IsLocal => statement!(self; "isspacep.local ", self.result(value), ", ", self.register(args[0])),
             TargetOp::SaveStack | TargetOp::RestoreStack => return self.stack_top(value),
             TargetOp::StoreResult => self.store_result(args),
@@ -287,15 +294,9 @@ impl<'a> Printer<'a> {
             Op::RoundToZero => "cvt.rzi",
             Op::RoundEven => "cvt.rni",
             Op::Exp2 => "ex2.approx",
-            Op::Log2 if approximates => "lg2.approx",
-            Op::Sin if approximates => "sin.approx",
-            Op::Cos if approximates => "cos.approx",
             // These only change the sign, so they never flush.
-            Op::FNeg | Op::FAbs | Op::CopySign | Op::Tanh if op != Op::Tanh || approximates => {
-                if op == Op::Tanh {
-                    self.needs(75, 70, "'tanh'")?;
-                }
-                let name = if op == Op::Tanh { "tanh.approx" } else { op.name().trim_start_matches('f') };
+            Op::FNeg | Op::FAbs | Op::CopySign => {
+                let name = op.name().trim_start_matches('f');
                 let swapped = [b, a];
                 self.compute((name, suffix), value, if op == Op::CopySign { &swapped } else { args });
                 return Ok(());
