@@ -71,7 +71,6 @@ fn check_signature(e: &Editor<'_>, cx: &Context<'_>, signature: &Signature) -> R
     let is_device = signature.convention == Convention::Device;
     let construct = match () {
         _ if signature.convention == Convention::Shader => "a shader calling convention",
-        _ if signature.variadic => "a variadic function",
         _ if !objects.clone().all(|ty| types.is_sized(ty)) || size > MAX_ARGUMENT_BYTES => {
             "passing what has no size or is over the limit of 1 MiB"
         }

@@ -89,7 +89,7 @@ impl Context<'_> {
         let generation = self.target.generation;
         match operation {
             Exchange | Add | Sub | And | Or | Xor | SMin | SMax | UMin | UMax | IncWrap | DecWrap => {
-                self.program.module.types.bits(ty) >= 32
+                matches!(self.program.module.types.bits(ty), 32 | 64)
             }
             // Earlier GPUs do this wrongly on memory that the host shares, or flush denormals.
             FAdd if ty == Type::F32 && space == space::LDS => self.target.supports(I::DS_ADD_RTN_F32),
@@ -133,7 +133,7 @@ impl Machine for Context<'_> {
         use Op::*;
         match op {
             Atomic(operation, _) => self.has_atomic(operation, result, operand.space()),
-            CompareSwap(_) => self.program.module.types.bits(result) >= 32,
+            CompareSwap(_) => matches!(self.program.module.types.bits(result), 32 | 64),
             FpExt | FpTrunc => match (operand, result) {
                 (Type::F32, Type::BF16) => self.target.supports(I::V_CVT_PK_BF16_F32),
                 (Type::F32, other) | (other, Type::F32) => matches!(other, Type::F16 | Type::F64),

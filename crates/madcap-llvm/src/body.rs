@@ -3,6 +3,7 @@
 //! Nothing is folded here: the verifier has yet to see the code.
 
 use madcap_ir::*;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Result;
@@ -21,6 +22,10 @@ pub struct Body {
     incoming: Vec<(Block, Value)>,
     /// Each value that was used before its definition, and that definition.
     forwards: Vec<(Value, Value)>,
+    /// The input's block for each that an intrinsic's expansion added.
+    added_blocks: FxHashMap<Block, Block>,
+    /// The last of those for each of the input's blocks that has any.
+    last_parts: FxHashMap<Block, Block>,
 }
 
 impl Body {
@@ -29,8 +34,8 @@ impl Body {
         let params = module.prototype(symbol).map_or(&[][..], |prototype| &prototype.signature.params);
         f.params = params.iter().zip(0..).map(|(param, index)| f.leaf(Op::Param(index), param.ty)).collect();
         let block = f.add_block();
-        let (insts, prologue, phis, incoming, forwards) = Default::default();
-        Self { f, block, origin, insts, prologue, phis, incoming, forwards }
+        let (insts, prologue, phis, incoming, forwards, added_blocks, last_parts) = Default::default();
+        Self { f, block, origin, insts, prologue, phis, incoming, forwards, added_blocks, last_parts }
     }
 
     #[cold]
@@ -61,6 +66,24 @@ impl Body {
         let data = &mut self.f[self.block];
         (data.insts, data.succs) = (self.insts.clone(), succs.into());
         self.insts.clear();
+    }
+
+    /// Ends the current block in the middle of one of the input's, which goes on in a new block.
+    pub fn go_on_in(&mut self, next: Block, op: Op, args: &[Value], succs: &[Block]) {
+        let whole = self.input_block();
+        self.terminate(op, args, succs);
+        self.added_blocks.insert(next, whole);
+        self.last_parts.insert(whole, next);
+        self.block = next;
+    }
+
+    fn input_block(&self) -> Block {
+        self.added_blocks.get(&self.block).copied().unwrap_or(self.block)
+    }
+
+    /// A phi in a block that [`Self::go_on_in`] started.
+    pub fn inner_phi(&mut self, incoming: &[(Block, Value)]) -> Value {
+        self.phi(self.ty(incoming[0].1), Flags::empty(), incoming)
     }
 
     /// A stand-in for a value that is not defined yet, to be given to [`Self::resolve`].
@@ -233,10 +256,14 @@ impl Body {
             return Err(self.fault("'alloca' needs a type that has a size, and an integer count"));
         }
         let stride = module.types.size(element);
-        if let (Block::ENTRY, Some(count)) = (self.block, self.f.const_bits(count)) {
+        if let (Block::ENTRY, Some(count)) = (self.input_block(), self.f.const_bits(count)) {
             let size = stride.checked_mul(count).filter(|&size| size <= Access::MAX_FOLDED as u64);
             let size = size.ok_or_else(|| self.fault("this stack slot is larger than the limit of 1 GiB"))?;
-            return Ok(self.emit(Op::Alloca(size as u32, align), ty, &[]));
+            let slot = self.emit(Op::Alloca(size as u32, align), ty, &[]);
+            if self.block != Block::ENTRY {
+                self.prologue.extend(self.insts.pop());
+            }
+            return Ok(slot);
         }
         let count = self.resize(count, module.types.offset_type(ty), Op::ZExt);
         let size = self.scale(count, stride, Flags::empty());
@@ -332,7 +359,9 @@ impl Body {
             preds.iter().enumerate().for_each(|(index, pred)| position[pred.index()] = index);
             args.clear();
             args.resize(preds.len(), Value::NONE);
+            let is_inner = self.added_blocks.contains_key(&block);
             for &(from, value) in &self.incoming[range] {
+                let from = self.last_parts.get(&from).copied().filter(|_| !is_inner).unwrap_or(from);
                 if preds.get(position[from.index()]) != Some(&from) {
                     return fault("this phi names a block that does not branch here");
                 }

@@ -1,7 +1,14 @@
 //! LLVM's target-independent intrinsics, as operations of madcap's IR.
 
+mod arithmetic;
+mod lanes;
+mod masked;
+
 use madcap_ir::*;
 
+use self::arithmetic::FixedPoint;
+use self::lanes::Lanes;
+use self::masked::Masked;
 use crate::Result;
 use crate::body::Body;
 
@@ -34,14 +41,42 @@ pub enum Generic {
     /// Gives this number and does nothing else.
     Constant(u64),
     ObjectSize,
+    /// A transfer whose elements must each move in one piece.
+    ElementTransfer(fn(Transfer) -> Op),
+    Fill,
+    RelativeLoad,
+    FixedPoint(FixedPoint),
+    CarrylessProduct,
+    RoundTowards,
+    /// Also takes metadata, which says that the rounding mode is known or that exceptions matter. GPUs raise none.
+    Constrained(Op),
+    ConstrainedCompare,
+    Lanes(Lanes),
+    Masked(Masked),
 }
 
 impl Generic {
     pub fn named(name: &[u8]) -> Option<Self> {
+        let name = std::str::from_utf8(name).ok()?.strip_prefix("llvm.")?;
+        if name.starts_with("nvvm.") || name.starts_with("amdgcn.") {
+            return None;
+        }
+        let name = without_type_suffixes(name.strip_prefix("experimental.").unwrap_or(name));
+        match name.strip_prefix("constrained.") {
+            Some("fcmp" | "fcmps") => Some(Self::ConstrainedCompare),
+            Some("trunc") => Some(Self::Constrained(Op::RoundToZero)),
+            Some(name) => operation_named(name).map(Self::Constrained).or_else(|| Self::plain(name)),
+            None => Self::plain(name)
+                .or_else(|| FixedPoint::named(name).map(Self::FixedPoint))
+                .or_else(|| Lanes::named(name).map(Self::Lanes))
+                .or_else(|| Masked::named(name).map(Self::Masked)),
+        }
+    }
+
+    fn plain(name: &str) -> Option<Self> {
         use Generic::*;
         use Op::*;
-        let name = std::str::from_utf8(name).ok()?.strip_prefix("llvm.")?;
-        Some(match without_type_suffixes(name.strip_prefix("experimental.").unwrap_or(name)) {
+        Some(match name {
             "abs" => Unary(Abs, Flags::empty()),
             "ctlz" => Unary(Ctlz, Flags::NONZERO),
             "cttz" => Unary(Cttz, Flags::NONZERO),
@@ -66,6 +101,7 @@ impl Generic {
             "ssub.with.overflow" => WithOverflow(Sub, SSubOverflows),
             "umul.with.overflow" => WithOverflow(Mul, UMulOverflows),
             "smul.with.overflow" => WithOverflow(Mul, SMulOverflows),
+            "clmul" => CarrylessProduct,
             "ucmp" => ThreeWay(IntCond::Ult),
             "scmp" => ThreeWay(IntCond::Slt),
 
@@ -114,6 +150,7 @@ impl Generic {
             "is.fpclass" => Generic::IsFpClass,
             "convert.from.fp16" => HalfToFloat,
             "convert.to.fp16" => FloatToHalf,
+            "fptrunc.round" => RoundTowards,
             "arithmetic.fence" => Same(Freeze),
 
             "vector.reduce.add" => Reduce(Add),
@@ -135,14 +172,23 @@ impl Generic {
             "memcpy" | "memcpy.inline" => Generic::Transfer(MemCopy),
             "memmove" => Generic::Transfer(MemMove),
             "memset" | "memset.inline" => Generic::Transfer(MemSet),
+            "memcpy.element.unordered.atomic" => ElementTransfer(MemCopy),
+            "memmove.element.unordered.atomic" => ElementTransfer(MemMove),
+            "memset.element.unordered.atomic" => ElementTransfer(MemSet),
+            "memset.pattern" => Fill,
+            "load.relative" => RelativeLoad,
             "lifetime.start" => Lifetime(LifetimeStart),
             "lifetime.end" => Lifetime(LifetimeEnd),
             "ptrmask" => PointerMask,
             "objectsize" => ObjectSize,
 
             "expect" | "expect.with.probability" | "annotation" | "ptr.annotation" | "ssa.copy" => Identity,
-            "launder.invariant.group" | "strip.invariant.group" => Identity,
-            "allow.runtime.check" | "allow.ubsan.check" => Constant(1),
+            "launder.invariant.group" | "strip.invariant.group" | "preserve.static.offset" => Identity,
+            "allow.runtime.check" | "allow.ubsan.check" | "widenable.condition" | "vscale" => Constant(1),
+            _ if name.starts_with("allow.sanitize.") => Constant(0),
+            // These may always answer that they do not know.
+            "returnaddress" | "frameaddress" => Constant(0),
+            "get.dynamic.area.offset" | "pcmarker" | "codeview.annotation" | "reloc.none" => Constant(0),
             "is.constant" | "invariant.start" | "invariant.end" | "assume" | "donothing" | "sideeffect" => Constant(0),
             "dbg.value" | "dbg.declare" | "dbg.label" | "dbg.assign" | "dbg.addr" | "pseudoprobe" => Constant(0),
             "noalias.scope.decl" | "var.annotation" | "fake.use" | "prefetch" => Constant(0),
@@ -150,6 +196,18 @@ impl Generic {
             _ => return None,
         })
     }
+}
+
+/// The instruction with this name, or else the intrinsic if that is one operation.
+fn operation_named(name: &str) -> Option<Op> {
+    use Op::*;
+    let integer =
+        [Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor, Trunc, ZExt, SExt, PtrToInt, IntToPtr];
+    let float = [FNeg, FAdd, FSub, FMul, FDiv, FRem, FpTrunc, FpExt, FpToUi, FpToSi, UiToFp, SiToFp];
+    integer.into_iter().chain(float).find(|op| op.name() == name).or_else(|| match Generic::plain(name)? {
+        Generic::Same(op) | Generic::Unary(op, _) => Some(op),
+        _ => None,
+    })
 }
 
 /// Drops the `.v4f32.p0` by which LLVM tells the overloads of an intrinsic apart.
@@ -171,6 +229,7 @@ fn without_type_suffixes(mut name: &str) -> &str {
     name
 }
 
+#[derive(Clone, Copy)]
 pub struct IntrinsicCall<'a> {
     pub result: Type,
     pub flags: Flags,
@@ -250,10 +309,43 @@ impl Body {
                 let half = self.emit(Op::FpTrunc, Type::F16, &[value]);
                 self.emit(Op::Bitcast, result, &[half])
             }
-            (Generic::RoundToInt(op), &[value]) => {
+            (Generic::RoundToInt(op), &[value, ..]) => {
                 let whole = self.emit(op, self.ty(value), &[value]);
                 self.emit(Op::FpToSi, result, &[whole])
             }
+            (Generic::ElementTransfer(op), &[to, from, length, size]) => {
+                let align = Align::of(self.f.const_bits(size)?);
+                self.emit(op(Transfer { to: align, from: align, volatile: true }), Type::VOID, &[to, from, length])
+            }
+            (Generic::Fill, &[base, pattern, count, volatile]) => {
+                let hints = if self.f.const_bits(volatile)? == 0 { Hints::empty() } else { Hints::VOLATILE };
+                self.fill(
+                    module,
+                    base,
+                    pattern,
+                    count,
+                    Access { hints, ..Access::aligned(params[0].align.unwrap_or_default()) },
+                )?
+            }
+            (Generic::RelativeLoad, &[base, offset]) => {
+                let entry = self.indexed(module, Type::I8, base, offset)?;
+                let distance = self.emit(Op::Load(Access::aligned(Align::of(4))), Type::I32, &[entry]);
+                self.indexed(module, Type::I8, base, distance)?
+            }
+            (Generic::FixedPoint(kind), &[a, b, scale]) => self.fixed_point(kind, [a, b], scale)?,
+            (Generic::CarrylessProduct, &[a, b]) if result.is_int() && self.ty(a) == result => {
+                self.carryless_product(a, b)
+            }
+            (Generic::RoundTowards, &[value, mode]) => self.round_towards(module, value, mode, result)?,
+            (Generic::Constrained(op), _) => {
+                let count = args.iter().take_while(|&&arg| self.ty(arg) != Type::OPAQUE).count();
+                let value = self.flagged(op, result, flags, &args[..count]);
+                // Nothing fuses through a freeze.
+                if op == Op::FMul { self.emit(Op::Freeze, result, &[value]) } else { value }
+            }
+            (Generic::ConstrainedCompare, &[a, b, relation, _]) => self.named_comparison(module, [a, b], relation)?,
+            (Generic::Lanes(kind), _) => self.lane_intrinsic(module, kind, call)?,
+            (Generic::Masked(kind), _) => self.masked_intrinsic(module, kind, call)?,
             (Generic::Identity, &[value, ..]) => self.copy(value),
             (Generic::Constant(_), _) if result == Type::VOID => Value::NONE,
             (Generic::Constant(bits), _) if bits == 0 || result.is_int() => self.f.leaf(Op::constant(bits), result),
@@ -267,9 +359,7 @@ impl Body {
 
     /// Combines the lanes in order where that matters, and as a balanced tree elsewhere.
     fn reduce(&mut self, op: Op, flags: Flags, start: Option<Value>, vector: Value) -> Option<Value> {
-        let ty = Some(self.ty(vector)).filter(|ty| ty.is_vector())?;
-        let mut terms: Vec<_> =
-            (0..ty.lanes()).map(|lane| self.emit(Op::Extract(lane), ty.lane(), &[vector])).collect();
+        let (ty, mut terms) = (self.ty(vector), self.lanes_of(vector)?);
         let mut combine = |a, b| self.flagged(op, ty.lane(), flags, &[a, b]);
         while terms.len() > 1 && (start.is_none() || flags.contains(Flags::REASSOC)) {
             terms = terms.chunks(2).filter_map(|pair| pair.iter().copied().reduce(&mut combine)).collect();

@@ -16,6 +16,7 @@ mod address_spaces;
 mod control_flow;
 mod dead_code;
 mod division;
+mod entries;
 mod frame;
 mod merge_accesses;
 mod multiply_add;
@@ -27,12 +28,15 @@ mod split_aggregates;
 mod stack_atomics;
 mod switches;
 mod transfers;
+mod variadics;
 
 pub use editor::{Editor, Node, Values};
+pub use entries::{copy_aliased_definitions, copy_called_kernels, gather_constructors};
 pub use machine::{Contraction, FLAT, GLOBAL, Machine, is_register};
 pub use maths::exp_from_exp2;
 pub use pieces::part_type;
 pub use stack_atomics::guard_stack_atomics;
+pub use variadics::expand_variadics;
 
 /// Every pass that a pipeline can list.
 pub mod passes {

@@ -20,7 +20,7 @@ pub trait Machine {
     /// Whether one instruction does `op` from an `operand` to a `result`, both [`is_register`] types.
     ///
     /// Not asked of the operations that every target has on scalars: integer addition, subtraction, multiplication,
-    /// shifts, logic, comparisons and changes of width, and selection. For an atomic, `operand` is the address.
+    /// shifts, logic, comparisons and changes of width, and selection. For an atomic, `operand` is the address, and `result` may be any integer.
     fn supports(&self, op: Op, result: Type, operand: Type) -> bool;
 
     /// The target's own expansion of an operation that it does not support, if it has one.

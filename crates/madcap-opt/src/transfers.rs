@@ -29,8 +29,11 @@ pub fn expand_transfers(e: &mut Editor<'_>) {
         let (Op::MemCopy(mut transfer) | Op::MemMove(mut transfer) | Op::MemSet(mut transfer)) = op else {
             return None;
         };
-        transfer.to = transfer.to.max(e.known(to).align_at(0));
-        transfer.from = if let Op::MemSet(_) = op { Align::MAX } else { transfer.from.max(e.known(from).align_at(0)) };
+        // A volatile transfer keeps to the stated steps, so that its tail is not cut into bytes.
+        let best =
+            |stated: Align, address| if transfer.volatile { stated } else { stated.max(e.known(address).align_at(0)) };
+        (transfer.to, transfer.from) =
+            (best(transfer.to, to), if let Op::MemSet(_) = op { Align::MAX } else { best(transfer.from, from) });
         let job = Job { op, to, from, transfer };
         match e.bits_of(length) {
             Some(bytes) if bytes <= MAX_STRAIGHT_BYTES.min(MAX_STRAIGHT_ACCESSES * job.step()) => {

@@ -89,13 +89,8 @@ pub fn arrives_in_register(param: &Param) -> bool {
     is_register(param.ty) && param.ty != Type::I1 && param.by_value().is_none()
 }
 
-/// The parameters of a signature, with the pointer through which variadic arguments are passed.
-pub fn parameters(signature: &Signature) -> impl Iterator<Item = Param> {
-    signature.params.iter().copied().chain(signature.variadic.then(|| Param::of(Type::pointer(0))))
-}
-
 /// Whether two signatures pass the same things, so that a call made with one can name a function that has the other.
 pub fn are_compatible(call: &Signature, callee: &Signature) -> bool {
-    let essence = |param: Param| (param.ty, param.by_value());
-    call.result.ty == callee.result.ty && parameters(call).map(essence).eq(parameters(callee).map(essence))
+    let essence = |param: &Param| (param.ty, param.by_value());
+    call.result.ty == callee.result.ty && call.params.iter().map(essence).eq(callee.params.iter().map(essence))
 }

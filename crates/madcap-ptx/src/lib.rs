@@ -22,7 +22,7 @@ pub use gpu::{Gpu, Version};
 pub use intrinsics::sample_calls;
 pub use machine::Context;
 pub use print::{PrintedFunction, print_function};
-pub use program::{Program, copy_aliased_functions};
+pub use program::{Program, prepare};
 pub use select::target_op_name;
 pub use target::Target;
 

@@ -5,7 +5,7 @@
 
 use madcap_ir::*;
 use madcap_opt::analysis::Known;
-use madcap_opt::{Editor, Node, Values};
+use madcap_opt::{Editor, Values};
 
 use crate::abi::{self, Slot};
 use crate::inline_asm::Constraints;
@@ -29,16 +29,8 @@ pub fn lower(e: &mut Editor<'_>, cx: &Context<'_>) -> Result<(), Fault> {
         lower_symbols(e);
         lower_parameters(e, cx, &reaches);
     });
-    let mut lowering = Lowering { cx, new_slots: Vec::new() };
-    let mut fault = None;
-    e.sweep(|e, value| {
-        lowering.instruction(e, value).unwrap_or_else(|error| {
-            fault.get_or_insert(error);
-            None
-        })
-    });
-    e.f[Block::ENTRY].insts.splice(0..0, lowering.new_slots);
-    fault.map_or(Ok(()), Err)
+    let lowering = Lowering { cx };
+    e.try_sweep(|e, value| lowering.instruction(e, value))
 }
 
 fn check_signature(e: &Editor<'_>, cx: &Context<'_>, signature: &Signature, origin: Origin) -> Result<(), Fault> {
@@ -161,13 +153,11 @@ fn copy_to_stack(e: &mut Editor<'_>, cx: &Context<'_>, slot: Value, size: u64, a
 
 struct Lowering<'c> {
     cx: &'c Context<'c>,
-    /// Stack slots to be added to the entry block.
-    new_slots: Vec<Value>,
 }
 
 impl Lowering<'_> {
     #[inline]
-    fn instruction(&mut self, e: &mut Editor<'_>, value: Value) -> Result<Option<Value>, Fault> {
+    fn instruction(&self, e: &mut Editor<'_>, value: Value) -> Result<Option<Value>, Fault> {
         let Inst { op, ty, args: [first, ..], .. } = e[value];
         Ok(match op {
             Op::Intrinsic(symbol) => return self.intrinsic(e, value, symbol),
@@ -178,7 +168,6 @@ impl Lowering<'_> {
                 let slot = e.raw(op, LOCAL, size.as_slice());
                 Some(e.cast(Op::SpaceCast, slot, ty))
             }
-            Op::VaArg => Some(next_variadic_argument(e, first, ty)),
             Op::Return if first != Value::NONE => {
                 let pieces = to_pieces(e, &self.cx.prototype.signature.result, first);
                 e.flagged(TargetOp::StoreResult.into(), Type::VOID, Flags::WRITES, &pieces);
@@ -235,7 +224,7 @@ impl Lowering<'_> {
         Known::at_most(most, Type::I32)
     }
 
-    fn call(&mut self, e: &mut Editor<'_>, value: Value, call: CallId) -> Result<Value, Fault> {
+    fn call(&self, e: &mut Editor<'_>, value: Value, call: CallId) -> Result<Value, Fault> {
         let (module, args) = (e.module, Values::from(e.f.args(value)));
         let (mut signature, mut op) = (&module.calls[call], TargetOp::CallIndirect(call));
         if let Op::Symbol(symbol) = e[args[0]].op
@@ -247,7 +236,10 @@ impl Lowering<'_> {
                 return Ok(expanded);
             }
             if callee.signature.convention == Convention::Kernel {
-                let construct = format_args!("a call to the kernel '{}'", module.symbols[symbol].display_name());
+                let construct = format_args!(
+                    "a call to the kernel '{}', which has no body here,",
+                    module.symbols[symbol].display_name()
+                );
                 return Err(self.cx.unsupported(&e.f, e.origin, construct));
             }
             if abi::are_compatible(signature, &callee.signature) {
@@ -255,11 +247,9 @@ impl Lowering<'_> {
             }
         }
         check_signature(e, self.cx, signature, e.origin)?;
-        let (fixed, variadic) = args[1..].split_at(module.calls[call].params.len());
-        let buffer = module.calls[call].variadic.then(|| self.variadic_arguments(e, variadic));
         let mut operands = Values::from_elem(args[0], 1);
-        for (param, &arg) in abi::parameters(signature).zip(fixed.iter().chain(&buffer)) {
-            operands.extend(to_pieces(e, &param, arg));
+        for (param, &arg) in signature.params.iter().zip(&args[1..]) {
+            operands.extend(to_pieces(e, param, arg));
         }
         let pieces = abi::pieces(e.types(), &signature.result);
         let ty = if pieces.is_empty() { Type::VOID } else { Type::tuple(pieces.len() as u32) };
@@ -267,25 +257,6 @@ impl Lowering<'_> {
         let results: Values =
             pieces.iter().zip(0..).map(|(piece, index)| e.extract(results, index, piece.ty)).collect();
         Ok(from_pieces(e, &signature.result, &results))
-    }
-
-    /// Stores each argument at its natural alignment in a buffer on the stack, as `vprintf` expects.
-    fn variadic_arguments(&mut self, e: &mut Editor<'_>, args: &[Value]) -> Value {
-        if args.is_empty() {
-            return e.constant(FLAT, 0);
-        }
-        let (types, mut size) = (e.types(), 0u64);
-        let place = |&arg: &Value| {
-            let offset = size.next_multiple_of(types.align(e.ty(arg)));
-            size = offset + types.size(e.ty(arg));
-            offset
-        };
-        let offsets: Vec<_> = args.iter().map(place).collect();
-        let align = Align::of(args.iter().map(|&arg| types.align(e.ty(arg))).fold(8, u64::max));
-        let buffer = e.create(Node { op: Op::Alloca(size as u32, align), ty: LOCAL, flags: Flags::empty(), args: &[] });
-        self.new_slots.push(buffer);
-        args.iter().zip(offsets).for_each(|(&arg, at)| e.store(buffer, arg, Access::aligned(align).advanced(at)));
-        e.cast(Op::SpaceCast, buffer, FLAT)
     }
 
     /// Gives each operand and result the size of its constraint's register.
@@ -345,18 +316,6 @@ impl Lowering<'_> {
         let results: Values = outputs().map(convert).collect();
         Ok(Some(e.join(ty, &results)))
     }
-}
-
-fn next_variadic_argument(e: &mut Editor<'_>, list: Value, ty: Type) -> Value {
-    let (types, access) = (e.types(), Access::aligned(Align::of(e.types().align(FLAT))));
-    let position = e.load(FLAT, list, access);
-    let bits = e.to_bits(position);
-    let negated = e.negate(bits);
-    let padding = e.and(negated, types.align(ty) - 1);
-    let address = e.offset(position, padding);
-    let next = e.offset(address, types.size(ty));
-    e.store(list, next, access);
-    e.load(ty, address, Access::aligned(Align::of(types.align(ty))))
 }
 
 fn to_pieces(e: &mut Editor<'_>, param: &Param, value: Value) -> Values {

@@ -37,8 +37,8 @@ impl Context<'_> {
         use AtomicOp::*;
         let bits = self.program.module.types.bits(ty);
         match operation {
-            Exchange => bits >= 32,
-            Add => bits >= 32,
+            Exchange => matches!(bits, 32 | 64) || bits == 128 && self.sm() >= 90,
+            Add => matches!(bits, 32 | 64),
             And | Or | Xor | SMin | SMax | UMin | UMax => bits == 32 || bits == 64 && self.sm() >= 32,
             IncWrap | DecWrap => bits == 32,
             FAdd => match ty.kind() {
@@ -77,7 +77,7 @@ impl Machine for Context<'_> {
         use Op::*;
         match op {
             Atomic(operation, _) => self.has_atomic(operation, result),
-            CompareSwap(_) => self.program.module.types.bits(result) >= 32,
+            CompareSwap(_) => self.has_atomic(AtomicOp::Exchange, result),
             Switch => self.sm() >= 30 && self.program.least_version.0 >= 60,
             _ if result == Type::I1 && !operand.is_float() || operand == Type::I1 => false,
             FpToUiSat | FpToSiSat => false,

@@ -6,7 +6,7 @@ use madcap_ir::*;
 use crate::inline_asm::Constraints;
 use crate::intrinsics::Intrinsic;
 use crate::print::text::put;
-use crate::print::{print_heading, print_variable};
+use crate::print::{Mention, print_heading, print_variable};
 use crate::{Context, PrintedFunction, Target, Version, names, space};
 
 pub struct Program<'m> {
@@ -27,20 +27,13 @@ pub(crate) fn space_of(module: &Module, symbol: Symbol) -> u32 {
     if data.space == space::FLAT && module.variable(symbol).is_some() { space::GLOBAL } else { data.space }
 }
 
-/// PTX cannot alias a kernel, and aliases functions only from version 6.3. So each exported alias of a function becomes
-/// a function with the same body.
-pub fn copy_aliased_functions(module: &mut Module, functions: &mut Vec<Function>) {
-    for symbol in module.symbols.keys() {
-        if let SymbolData { kind: SymbolKind::Alias(target, 0), linkage, .. } = module.symbols[symbol]
-            && linkage != Linkage::Internal
-            && let Some(original) = functions.iter().find(|function| function.symbol == target)
-        {
-            let mut copy = original.clone();
-            copy.symbol = symbol;
-            functions.push(copy);
-            module.symbols[symbol].kind = module.symbols[target].kind.clone();
-        }
-    }
+/// Rewrites what PTX has no way to say. It cannot alias a kernel or a variable, and functions only from version 6.3.
+pub fn prepare(module: &mut Module, functions: &mut Vec<Function>) -> Result<(), Fault> {
+    madcap_opt::expand_variadics(module, functions, None)?;
+    madcap_opt::gather_constructors(module, functions, ["nvptx$device$init", "nvptx$device$fini"]);
+    madcap_opt::copy_aliased_definitions(module, functions, false);
+    madcap_opt::copy_called_kernels(module, functions);
+    Ok(())
 }
 
 impl<'m> Program<'m> {
@@ -103,15 +96,10 @@ impl<'m> Program<'m> {
                 (SymbolKind::Variable(_), b"llvm.used" | b"llvm.compiler.used") => {
                     roots.extend(self.referenced_by(symbol))
                 }
-                (SymbolKind::Variable(_), b"llvm.global_ctors" | b"llvm.global_dtors") => {
-                    if self.referenced_by(symbol).next().is_some() {
-                        return Err(unsupported("a global constructor or destructor"));
-                    }
-                }
                 (SymbolKind::Variable(variable), name)
                     if name.starts_with(b"llvm.") || variable.section.as_deref() == Some(b"llvm.metadata") => {}
                 (SymbolKind::Alias(..), _) if data.linkage != Linkage::Internal => {
-                    return Err(unsupported("an exported alias of anything but a defined function"));
+                    return Err(unsupported("an exported alias of an exported variable, or of part of one,"));
                 }
                 (SymbolKind::Function(prototype), _) if prototype.signature.convention == Convention::Kernel => {
                     roots.extend(self.is_defined(symbol).then_some(symbol));
@@ -169,19 +157,20 @@ impl<'m> Program<'m> {
                 put!(declarations; ";\n");
             }
         }
-        for symbol in self.variables_in_order(|symbol| is_wanted[symbol])? {
-            version = version.max(print_variable(&mut declarations, self, symbol)?);
+        for (symbol, mention) in self.variables_in_order(|symbol| is_wanted[symbol]) {
+            version = version.max(print_variable(&mut declarations, self, symbol, mention)?);
         }
         Ok(self.listing(version, &declarations, &functions))
     }
 
-    /// PTX wants a variable defined before an initialiser names it.
-    fn variables_in_order(&self, is_wanted: impl Fn(Symbol) -> bool) -> Result<Vec<Symbol>, Fault> {
+    /// PTX wants a variable declared before an initialiser names it. Only one in a cycle is not defined by then.
+    fn variables_in_order(&self, is_wanted: impl Fn(Symbol) -> bool) -> Vec<(Symbol, Mention)> {
         #[derive(Clone, Copy, Default, PartialEq)]
         enum State {
             #[default]
             Unseen,
             Open,
+            Announced,
             Listed,
         }
         let is_variable = |&symbol: &Symbol| self.module.variable(symbol).is_some();
@@ -191,16 +180,14 @@ impl<'m> Program<'m> {
         while let Some((symbol, is_ready)) = pending.pop() {
             match states[symbol] {
                 State::Listed => {}
-                State::Open if is_ready => {
+                state @ (State::Open | State::Announced) if is_ready => {
                     states[symbol] = State::Listed;
-                    order.push(symbol);
+                    order.push((symbol, if state == State::Open { Mention::Only } else { Mention::Second }));
                 }
+                State::Announced => {}
                 State::Open => {
-                    let message = format!(
-                        "a variable whose initialiser leads back to itself is not supported on {}",
-                        self.target.gpu
-                    );
-                    return Err(Fault::new(self.module.symbols[symbol].offset, message));
+                    states[symbol] = State::Announced;
+                    order.push((symbol, Mention::Forward));
                 }
                 State::Unseen => {
                     states[symbol] = State::Open;
@@ -209,7 +196,7 @@ impl<'m> Program<'m> {
                 }
             }
         }
-        Ok(order)
+        order
     }
 
     fn listing(&self, version: Version, declarations: &[u8], functions: &[PrintedFunction]) -> Vec<u8> {

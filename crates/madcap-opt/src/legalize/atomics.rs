@@ -10,8 +10,12 @@ pub fn lower(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
     if e.ty(address).space() == e.types().layout.stack_space {
         return Some(on_stack(e, node, access));
     }
-    let supports = |op| is_register(ty) && e.machine.supports(op, ty, e.ty(address));
-    if supports(op) || e.types().bits(ty) > 64 || access.align.bytes() < e.types().store_size(ty) {
+    let supports = |op| (is_register(ty) || ty == Type::I128) && e.machine.supports(op, ty, e.ty(address));
+    let word = Type::int(e.types().bits(ty).clamp(32, Type::MAX_INT_BITS));
+    if supports(op)
+        || !e.machine.supports(Op::CompareSwap(access), word, e.ty(address))
+        || access.align.bytes() < e.types().store_size(ty)
+    {
         return None;
     }
     let (addition, negated) = match op {
@@ -122,6 +126,9 @@ impl Word {
     fn with_field(&self, e: &mut Editor<'_>, word: Value, field: Value) -> Value {
         let int = Type::int(e.types().bits(e.ty(field)));
         let (bits, ones) = (e.to_units(field, int)[0], e.constant(self.ty, int.mask()));
+        if int == self.ty {
+            return bits;
+        }
         let widened = e.unsigned_as(bits, self.ty);
         let (placed, mask) = (e.shl(widened, self.shift), e.shl(ones, self.shift));
         let hole = e.not(mask);

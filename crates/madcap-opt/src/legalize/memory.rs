@@ -30,7 +30,8 @@ fn plan(e: &Editor<'_>, ty: Type, address: Value, access: &mut Access) -> Option
     let unit =
         Align::of(size | natural).bytes().min(if is_atomic { access.align.bytes() } else { widest(access.align) });
     if is_atomic && unit < size {
-        return None;
+        let is_one_word = size == 16 && ty != Type::I128;
+        return is_one_word.then(|| Plan { unit: Type::I64, chunks: vec![(0, Type::I128)] });
     }
     let (mut chunks, mut offset) = (Vec::new(), 0);
     while offset < size {

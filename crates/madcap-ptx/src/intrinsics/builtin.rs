@@ -21,11 +21,10 @@ pub enum Builtin {
     ReadOnlyLoad,
     Atomic(AtomicOp, Scope),
     Reflect,
-    VaStart,
-    VaCopy,
     SaveStack,
     RestoreStack,
-    Nothing,
+    /// There is only the default, to nearest.
+    RoundingMode,
 }
 
 impl Builtin {
@@ -34,11 +33,11 @@ impl Builtin {
         if matches!(name, "__nvvm_reflect" | "__nvvm_reflect_ocl" | "llvm.nvvm.reflect") {
             return Some(Reflect);
         }
+        if matches!(name, "llvm.get.rounding" | "llvm.flt.rounds") {
+            return Some(RoundingMode);
+        }
         let Some(name) = name.strip_prefix("llvm.nvvm.") else {
             return Some(match name.strip_prefix("llvm.")?.split('.').next()? {
-                "va_start" => VaStart,
-                "va_copy" => VaCopy,
-                "va_end" => Nothing,
                 "stacksave" => SaveStack,
                 "stackrestore" => RestoreStack,
                 _ => return None,
@@ -80,7 +79,6 @@ impl Builtin {
     /// Nothing if the operands do not suit it.
     pub fn expand(self, e: &mut Editor<'_>, cx: &Context<'_>, ty: Type, args: &[Value]) -> Option<Value> {
         let is_address = |e: &Editor<'_>, value: Value| e.ty(value).is_pointer() && !e.ty(value).is_vector();
-        let pointer_access = Access::aligned(Align::of(e.types().align(Type::pointer(space::FLAT))));
         let result = match (self, args) {
             (Self::Same(op), _) if args.iter().all(|&arg| e.ty(arg) == ty) => {
                 let shape = if ty.is_int() { Shape::Int(args.len()) } else { Shape::Float(args.len()) };
@@ -131,17 +129,6 @@ impl Builtin {
                 let answer = reflect(e, cx, name)?;
                 e.int(ty, answer)
             }
-            (Self::VaStart, &[list]) if is_address(e, list) && cx.prototype.signature.variadic => {
-                let index = cx.prototype.signature.params.len() as u32;
-                let arguments = e.leaf(Op::Param(index), Type::pointer(space::FLAT));
-                e.store(list, arguments, pointer_access);
-                Value::NONE
-            }
-            (Self::VaCopy, &[to, from]) if is_address(e, to) && is_address(e, from) => {
-                let position = e.load(Type::pointer(space::FLAT), from, pointer_access);
-                e.store(to, position, pointer_access);
-                Value::NONE
-            }
             (Self::SaveStack, []) if ty.is_pointer() && !ty.is_vector() => {
                 let top = e.flagged(
                     TargetOp::SaveStack.into(),
@@ -156,7 +143,7 @@ impl Builtin {
                 e.flagged(TargetOp::RestoreStack.into(), Type::VOID, Flags::READS | Flags::WRITES, &[top]);
                 Value::NONE
             }
-            (Self::Nothing, _) => Value::NONE,
+            (Self::RoundingMode, []) if ty.is_small_int() => e.constant(ty, 1),
             _ => return None,
         };
         (e.ty(result) == ty).then_some(result)

@@ -39,27 +39,27 @@ impl<'a> Printer<'a> {
         let operands: Operands<'a> = pieces.iter().map(|&piece| self.untyped(piece)).collect();
         let mut remaining = &operands[..];
         put!(self.out; "\t{\n");
-        for (index, param) in abi::parameters(signature).enumerate() {
-            statement!(self; Declaration::new(types, &param, ("param", index)));
+        for (index, param) in signature.params.iter().enumerate() {
+            statement!(self; Declaration::new(types, param, ("param", index)));
         }
         let result = Some(&signature.result).filter(|result| result.ty != Type::VOID);
         if let Some(result) = result {
             statement!(self; Declaration::new(types, result, "retval0"));
         }
-        for (index, param) in abi::parameters(signature).enumerate() {
-            let pieces = abi::pieces(types, &param);
+        for (index, param) in signature.params.iter().enumerate() {
+            let pieces = abi::pieces(types, param);
             self.store_pieces(("param", index), &pieces, remaining.split_off(..pieces.len()).unwrap_or_default());
         }
         self.serial += 1;
         let prototype = indirect.map(|_| ("prototype_", self.serial));
         if let Some(prototype) = prototype {
             let result = result.map(|result| ("(", (Declaration::new(types, result, "_"), ") ")));
-            let params = ParamList(abi::parameters(signature).map(|param| Declaration::new(types, &param, "_")));
+            let params = ParamList(signature.params.iter().map(|param| Declaration::new(types, param, "_")));
             statement!(self; prototype, ": .callprototype ", result, "_ ", params);
         }
         // Threads that reach a call through a pointer may each have another.
         let opcode = if indirect.is_some() { "call " } else { "call.uni " };
-        let arguments = List((0..abi::parameters(signature).count()).map(|index| ("param", index)));
+        let arguments = List((0..signature.params.len()).map(|index| ("param", index)));
         statement!(self; opcode, result.map(|_| "(retval0), "), target, ", (", arguments, ")", prototype.map(|name| (", ", name)));
         for (piece, index) in abi::pieces(types, &signature.result).into_iter().zip(0..) {
             let register = self.numbered(self.registers.own(value) + index, Class::of(types, piece.ty));

@@ -3,7 +3,7 @@
 use super::arithmetic::type_suffix;
 use super::text::Print;
 use super::*;
-use crate::abi::{self, Slot};
+use crate::abi::Slot;
 use crate::{Program, space};
 
 /// Larger parameter lists need PTX 8.1 and sm_70.
@@ -85,17 +85,17 @@ pub fn print_heading(
 ) -> Result<Version, Fault> {
     let (data, types, name) = (&program.module.symbols[symbol], &program.module.types, &*program.names[symbol]);
     let Some(Prototype { signature, attributes, .. }) = program.module.prototype(symbol) else { return Ok(Version(0)) };
-    let params = abi::parameters(signature).zip(0..).map(|(param, index)| (param, Operand::Param(name, index)));
+    let params = signature.params.iter().zip(0..).map(|(param, index)| (param, Operand::Param(name, index)));
     put!(*out; linkage_directive(data.linkage, program.is_defined(symbol)));
     if signature.convention != Convention::Kernel {
         let has_result = signature.result.ty != Type::VOID;
         let result = has_result.then(|| ("(", (Declaration::new(types, &signature.result, "func_retval0"), ") ")));
-        put!(*out; ".func ", result, name, ParamList(params.map(|(param, name)| Declaration::new(types, &param, name))));
+        put!(*out; ".func ", result, name, ParamList(params.map(|(param, name)| Declaration::new(types, param, name))));
         let can_say_so = program.least_version.0 >= 64 && program.target.gpu.sm >= 30 && !has_result;
         put!(*out; (attributes.traits.contains(FunctionTraits::NO_RETURN) && can_say_so).then_some("\n.noreturn"));
         return Ok(Version(0));
     }
-    put!(*out; ".entry ", name, ParamList(params.map(|(param, name)| Declaration::for_kernel(types, &param, name))));
+    put!(*out; ".entry ", name, ParamList(params.map(|(param, name)| Declaration::for_kernel(types, param, name))));
     let mut version = Version(0);
     if has_body {
         version = launch_bounds(out, attributes, program.target.gpu.sm)

@@ -61,11 +61,13 @@ impl<'a> Printer<'a> {
             (access.ordering, access.hints) = (Ordering::NotAtomic, Hints::empty());
         }
         if access.ordering != Ordering::NotAtomic {
-            if e.types().bits(data) > 64
-                || split_type(data).is_some()
-                || access.align.bytes() < e.types().store_size(data)
-            {
-                return Err(self.unsupported("an atomic that is wider than 64 bits or not aligned to its size"));
+            if access.align.bytes() < e.types().store_size(data) {
+                return Err(self.unsupported("an atomic that is not aligned to its size"));
+            }
+            if e.types().bits(data) == 128 {
+                self.needs(if matches!(op, Op::Load(_) | Op::Store(_)) { 70 } else { 90 }, 84, "a 128-bit atomic")?;
+            } else if e.types().bits(data) > 64 || split_type(data).is_some() {
+                return Err(self.unsupported("an atomic that is wider than 128 bits"));
             }
             if matches!(op, Op::Atomic(..)) && self.cx.target().relaxed_rmw {
                 (access.ordering, access.scope) = (Ordering::Relaxed, access.scope.min(Scope::Device));
@@ -84,6 +86,9 @@ impl<'a> Printer<'a> {
         }
         let qualifiers = (self.ordering_suffixes(op, access), suffix);
         match op {
+            _ if data == Type::I128 && access.ordering != Ordering::NotAtomic => {
+                self.wide_atomic(value, qualifiers, address)?
+            }
             Op::Load(_) | Op::Store(_) => self.transfer(value, access, qualifiers, address),
             _ => self.atomic(value, qualifiers, address)?,
         }
@@ -155,6 +160,31 @@ impl<'a> Printer<'a> {
         };
         let operands: Operands<'a> = self.e.f.args(value)[1..].iter().map(|&operand| self.source(operand)).collect();
         statement!(self; "atom", qualifiers, name, self.suffix(ty, letter), " ", self.result(value), ", ", address, ", ", List(operands));
+        Ok(())
+    }
+
+    fn wide_atomic(
+        &mut self,
+        value: Value,
+        qualifiers: impl text::Print,
+        address: Address<Operand<'a>>,
+    ) -> Result<(), Fault> {
+        let op = self.e[value].op;
+        let operands = self.e.f.args(value)[1..].iter().map(|&operand| self.wide_operand(operand));
+        let operands = List(operands.collect::<Result<Operands<'a>, _>>()?);
+        if let Op::Store(_) = op {
+            statement!(self; "st", qualifiers, ".b128 ", address, ", ", operands);
+            return Ok(());
+        }
+        let old = self.temporary(Class::B128);
+        match op {
+            Op::Load(_) => statement!(self; "ld", qualifiers, ".b128 ", old, ", ", address),
+            Op::CompareSwap(_) => {
+                statement!(self; "atom", qualifiers, ".cas.b128 ", old, ", ", address, ", ", operands)
+            }
+            _ => statement!(self; "atom", qualifiers, ".exch.b128 ", old, ", ", address, ", ", operands),
+        }
+        statement!(self; "mov.b128 {", List(self.parts(value)), "}, ", old);
         Ok(())
     }
 

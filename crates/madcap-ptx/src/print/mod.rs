@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 pub(crate) use self::heading::{extents, print_heading};
 use self::text::{List, Operand, put, statement};
-pub(crate) use self::variables::print_variable;
+pub(crate) use self::variables::{Mention, print_variable};
 use crate::registers::{Class, Place, Registers, Virtual, split_type};
 use crate::{Context, Version};
 

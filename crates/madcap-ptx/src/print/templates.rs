@@ -61,13 +61,7 @@ impl<'a> Printer<'a> {
         }
         for (&input, (arg, _)) in constraints.inputs.iter().zip(operands(e, cx, value)) {
             let operand = match input {
-                _ if e.ty(arg) == Type::I128 => {
-                    let (parts, wide) = (self.parts(arg), self.wide_temporary()?);
-                    let parts: Operands<'a> =
-                        parts.into_iter().map(|part| self.in_register(part, Class::B64)).collect();
-                    statement!(self; "mov.b128 ", wide, ", {", List(parts), "}");
-                    wide
-                }
+                _ if e.ty(arg) == Type::I128 => self.wide_operand(arg)?,
                 Input::Register(_) | Input::Address if madcap_opt::is_register(e.ty(arg)) => self.register(arg),
                 Input::Tied(_) => self.bits(arg),
                 _ => match self.registers.place(arg) {
@@ -90,8 +84,16 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
+    /// An `i128` in one register.
+    pub(super) fn wide_operand(&mut self, value: Value) -> Result<Operand<'a>, Fault> {
+        let (parts, wide) = (self.parts(value), self.wide_temporary()?);
+        let parts: Operands<'a> = parts.into_iter().map(|part| self.in_register(part, Class::B64)).collect();
+        statement!(self; "mov.b128 ", wide, ", {", List(parts), "}");
+        Ok(wide)
+    }
+
     fn wide_temporary(&mut self) -> Result<Operand<'a>, Fault> {
-        self.needs(70, 83, "a 128-bit operand of inline assembly")?;
+        self.needs(70, 83, "a 128-bit operand")?;
         Ok(self.temporary(Class::B128))
     }
 

@@ -6,8 +6,21 @@ use super::*;
 use crate::program::space_of;
 use crate::{Program, space};
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mention {
+    Only,
+    /// An `.extern` declaration, which only a definition that is not internal can follow.
+    Forward,
+    Second,
+}
+
 /// Prints a declaration or a definition. Gives the version that it needs.
-pub fn print_variable(out: &mut Vec<u8>, program: &Program<'_>, symbol: Symbol) -> Result<Version, Fault> {
+pub fn print_variable(
+    out: &mut Vec<u8>,
+    program: &Program<'_>,
+    symbol: Symbol,
+    mention: Mention,
+) -> Result<Version, Fault> {
     let (module, name) = (program.module, &*program.names[symbol]);
     let Some(variable) = module.variable(symbol) else { return Ok(Version(0)) };
     let (data, space) = (&module.symbols[symbol], space_of(module, symbol));
@@ -28,7 +41,11 @@ pub fn print_variable(out: &mut Vec<u8>, program: &Program<'_>, symbol: Symbol) 
     }
     let is_managed = variable.attributes.get("managed").is_some();
     let is_common = data.linkage == Linkage::Common && space == space::GLOBAL && program.least_version.0 >= 50;
-    let linkage = if is_common { ".common " } else { linkage_directive(data.linkage, initializer.is_some()) };
+    let linkage = match (mention, data.linkage) {
+        (Mention::Second, Linkage::Internal) => ".visible ",
+        _ if is_common => ".common ",
+        _ => linkage_directive(data.linkage, initializer.is_some() && mention != Mention::Forward),
+    };
     put!(*out; linkage, space::suffix(space), is_managed.then_some(" .attribute(.managed)"));
     let mut version = Version(if is_managed { 40 } else { 0 });
 
@@ -43,7 +60,7 @@ pub fn print_variable(out: &mut Vec<u8>, program: &Program<'_>, symbol: Symbol) 
     let count = if size == 0 && initializer.is_none() { None } else { Some(size.div_ceil(unit).max(1)) };
     let letter = if relocations.is_empty() { " .b" } else { " .u" };
     put!(*out; " .align ", variable.align.bytes().max(unit), letter, 8 * unit, " ", name, "[", count, "]");
-    if let Some(contents) = contents {
+    if let Some(contents) = contents.filter(|_| mention != Mention::Forward) {
         if !by_words && !relocations.is_empty() {
             version = version.max(Version(71));
         }

@@ -51,8 +51,12 @@ pub fn compile(
     trace: &mut Trace,
 ) -> Result<Vec<u8>, Diagnostic> {
     trace.start(super::names(passes()), madcap_amdgpu::target_op_name)?;
-    let (module, functions) = madcap_llvm::read(source, DataLayout::amdgcn())?;
+    let (mut module, mut functions) = madcap_llvm::read(source, DataLayout::amdgcn())?;
     trace.lap("read");
+    madcap_opt::expand_variadics(&mut module, &mut functions, Some(madcap_ir::Align::of(4)))
+        .map_err(|fault| fault.in_source(source))?;
+    madcap_opt::copy_aliased_definitions(&mut module, &mut functions, true);
+    madcap_opt::copy_called_kernels(&mut module, &mut functions);
     let mut program = Program::new(&module, &functions, &target.gpu, target.contraction);
     (program.flushes_by_default, program.max_vgprs) = (options.flush_denormals, options.max_vgprs);
     trace.lap("prepare");

@@ -39,7 +39,7 @@ pub fn compile(source: Source<'_>, target: &Target, level: u8, trace: &mut Trace
     trace.start(super::names(passes()), madcap_ptx::target_op_name)?;
     let (mut module, mut functions) = madcap_llvm::read(source, target.layout())?;
     trace.lap("read");
-    madcap_ptx::copy_aliased_functions(&mut module, &mut functions);
+    madcap_ptx::prepare(&mut module, &mut functions).map_err(|fault| fault.in_source(source))?;
     let program = Program::new(&module, &functions, target);
     let mut bodies = Vec::new();
     bodies.resize_with(module.symbols.len(), || None);
