@@ -19,7 +19,7 @@ mod schedule;
 mod select;
 
 pub use code::Code;
-pub use emit::{Finished, Listing, Resources};
+pub use emit::{Finished, Listing, Resources, code_object_version};
 pub use machine::Context;
 pub use ops::target_op_name;
 pub use program::Program;

@@ -11,7 +11,7 @@ use crate::files::{self, Input};
 #[derive(Args)]
 #[command(after_help = "Example:\n  madcap compile examples/saxpy.ll --gpu sm_80 -o saxpy.ptx")]
 pub struct Options {
-    /// LLVM IR as text, AMD assembly in a `.s` file, or `-` for standard input.
+    /// LLVM IR as text or bitcode, AMD assembly in a `.s` file, or `-` for standard input.
     input: PathBuf,
     /// The GPU to compile for, such as sm_80 or gfx1100. `madcap gpus` lists them.
     #[arg(long)]
@@ -22,6 +22,9 @@ pub struct Options {
     /// Features to turn on or off, such as +ptx87,+no-fma.
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     features: Vec<String>,
+    /// A device library, such as libdevice.10.bc or ocml.bc. Only what the input reaches is linked in.
+    #[arg(long, value_name = "LIB.bc")]
+    link: Vec<PathBuf>,
     /// What to write [default: asm for PTX, hsaco for AMD GPUs]
     #[arg(long)]
     emit: Option<Emit>,
@@ -93,6 +96,7 @@ pub fn run(options: Options) -> Result<(), Failure> {
         emit,
         max_vgprs: options.max_vgprs,
         features: split_features(options.features),
+        libraries: files::libraries(&options.link)?,
         level: options.level,
         contraction: options.fp_contract.map(Into::into),
         ..madcap::Options::for_gpu(&options.gpu)

@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use madcap::{Diagnostic, Source};
+use madcap::{Diagnostic, Library, Source};
 
 pub struct Input {
     pub name: String,
@@ -26,6 +26,10 @@ impl Input {
     pub fn source(&self) -> Source<'_> {
         Source::new(&self.name, &self.bytes)
     }
+}
+
+pub fn libraries(paths: &[PathBuf]) -> Result<Vec<Library>, Diagnostic> {
+    paths.iter().map(|path| Input::read(path).and_then(|input| Library::new(input.name, input.bytes))).collect()
 }
 
 pub fn is_standard_stream(path: &Path) -> bool {

@@ -116,6 +116,7 @@ fn options(arguments: &Arguments) -> Result<Options, Diagnostic> {
             (architecture, triple) => architecture.or(triple),
         },
         features,
+        libraries: Vec::new(),
         emit: Emit::Listing,
         max_vgprs: None,
         optimize_ir: false,

@@ -14,8 +14,16 @@ impl<'a> Source<'a> {
         Self { name, text: bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes) }
     }
 
+    /// Whether this is LLVM bitcode, with or without its wrapper.
+    pub fn is_bitcode(&self) -> bool {
+        self.text.starts_with(b"BC\xC0\xDE") || self.text.starts_with(b"\xDE\xC0\x17\x0B")
+    }
+
     /// The line and column of a byte offset. This scans the text, so call it only to report.
     pub fn locate(&self, offset: usize) -> Location {
+        if self.is_bitcode() {
+            return Location { file: self.name.to_owned(), line: 0, column: 0, source_line: String::new() };
+        }
         let (before, after) = self.text.split_at(offset.min(self.text.len()));
         let start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
         let end = before.len() + memchr::memchr(b'\n', after).unwrap_or(after.len());
@@ -48,13 +56,22 @@ impl Fault {
         Self(Box::new((offset, change(diagnostic))))
     }
 
+    pub fn offset(&self) -> u32 {
+        self.0.0
+    }
+
+    pub fn moved_to(mut self, offset: u32) -> Self {
+        self.0.0 = offset;
+        self
+    }
+
     pub fn in_source(self, source: Source<'_>) -> Diagnostic {
         let (offset, diagnostic) = *self.0;
         diagnostic.at(source.locate(offset as usize))
     }
 }
 
-/// A place in an input. Lines and columns count from 1, columns in characters.
+/// A place in an input. Lines and columns count from 1, columns in characters. In bitcode, both are 0.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
     pub file: String,
@@ -144,15 +161,17 @@ impl Location {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(at) = &self.location {
-            write!(f, "{}:{}:{}: ", Printable(&at.file), at.line, at.column)?;
+        match self.location.as_deref() {
+            Some(Location { file, line: 0, .. }) => write!(f, "{}: ", Printable(file))?,
+            Some(at) => write!(f, "{}:{}:{}: ", Printable(&at.file), at.line, at.column)?,
+            None => {}
         }
         let severity = match self.severity {
             Severity::Error => "error",
             Severity::Warning => "warning",
         };
         write!(f, "{severity}: {}", Printable(&self.message))?;
-        if let Some(at) = &self.location {
+        if let Some(at) = self.location.as_ref().filter(|at| at.line > 0) {
             at.write_excerpt(f)?;
         }
         self.notes.iter().try_for_each(|note| write!(f, "\nnote: {}", Printable(note)))

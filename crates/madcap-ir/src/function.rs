@@ -206,9 +206,20 @@ impl Function {
         self.origins[value.index()]
     }
 
-    /// Gives a source line to every value made since there were `first` of them.
-    pub fn set_lines_from(&mut self, first: usize, line: LineId) {
-        self.origins[first..].iter_mut().for_each(|origin| origin.line = line);
+    /// Gives a source line to the values that have these indices.
+    pub fn set_lines(&mut self, values: std::ops::Range<usize>, line: LineId) {
+        self.origins[values].iter_mut().for_each(|origin| origin.line = line);
+    }
+
+    /// Moves the body to another module, by changing the handles in every value and origin.
+    pub fn transplant<E>(
+        &mut self,
+        mut change: impl FnMut(&mut Inst, &mut Origin) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.insts.iter_mut().zip(&mut self.origins).try_for_each(|(inst, origin)| change(inst, origin))?;
+        let leaves = std::mem::take(&mut self.leaves).into_values();
+        self.leaves = leaves.map(|value| ((self[value].op, self[value].ty), value)).collect();
+        Ok(())
     }
 
     /// The one value for a leaf operation of a type.

@@ -93,6 +93,15 @@ pub struct SymbolData {
 }
 
 impl SymbolData {
+    /// Whether it is more than a declaration.
+    pub fn is_defined(&self) -> bool {
+        match &self.kind {
+            SymbolKind::Variable(variable) => variable.initializer.is_some(),
+            SymbolKind::Function(prototype) => prototype.has_body,
+            SymbolKind::Alias(..) => true,
+        }
+    }
+
     pub fn display_name(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(&self.name)
     }
@@ -140,6 +149,8 @@ pub struct Variable {
     pub section: Option<Box<[u8]>>,
     /// None for a declaration.
     pub initializer: Option<Initializer>,
+    /// Linked in, so nothing but the IR can name it, and it may be dropped when unused.
+    pub is_from_library: bool,
     /// What `nvvm.annotations` says of it, such as `managed` or `texture`.
     pub attributes: Attributes,
 }

@@ -9,6 +9,39 @@ use smallvec::SmallVec;
 use crate::Result;
 use crate::constant::{Constant, ElementPath, Expression, Form, Step};
 
+#[inline]
+pub fn allowed_flags(op: Op) -> Flags {
+    match op {
+        Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Trunc => Flags::NO_WRAP,
+        Op::UDiv | Op::SDiv | Op::LShr | Op::AShr => Flags::EXACT,
+        Op::Or => Flags::DISJOINT,
+        Op::ZExt => Flags::NNEG,
+        Op::UiToFp => Flags::NNEG | Flags::FAST,
+        Op::FpTrunc | Op::FpExt | Op::SiToFp => Flags::FAST,
+        _ if matches!(op.shape(), Shape::Float(_)) => Flags::FAST,
+        _ => Flags::empty(),
+    }
+}
+
+pub fn scope_named(name: &[u8], offset: u32) -> Result<Scope> {
+        // AMD's `one-as` asks for less than the plain scope does, so that serves for it.
+        Ok(match name.strip_suffix(b"-one-as").unwrap_or(name) {
+            b"singlethread" => Scope::Thread,
+            b"wavefront" | b"subgroup" => Scope::Wave,
+            b"block" | b"workgroup" => Scope::Block,
+            b"cluster" => Scope::Cluster,
+            b"device" | b"agent" => Scope::Device,
+            b"" | b"one-as" | b"system" => Scope::System,
+            _ => return Err(Fault::new(offset, format!("unknown synchronisation scope '{}'", name.escape_ascii()))),
+        })
+    }
+
+/// An access with its stated alignment, or else the one that its type implies.
+pub fn aligned(access: Access, stated: Option<Align>, ty: Type, types: &Types) -> Access {
+    let implied = || if access.ordering == Ordering::NotAtomic { types.align(ty) } else { types.store_size(ty) };
+    Access { align: stated.unwrap_or_else(|| Align::of(implied())), ..access }
+}
+
 pub struct Body {
     pub f: Function,
     pub block: Block,
@@ -145,8 +178,7 @@ impl Body {
             }
             Form::Expression(Expression::Shuffle, operands) => {
                 let args = all(&operands[..2])?;
-                let op = self.f.shuffle(&operands[2].shuffle_mask()?);
-                self.emit(op, self.ty(args[0]).lane().vector(operands[2].ty.lanes()), &args)
+                self.shuffle([args[0], args[1]], &operands[2])?
             }
             Form::Expression(expression, operands) => {
                 let args = all(operands)?;
@@ -319,6 +351,34 @@ impl Body {
         }
     }
 
+    pub fn shuffle(&mut self, args: [Value; 2], mask: &Constant) -> Result<Value> {
+        let (mask, ty) = (mask.shuffle_mask()?, self.ty(args[0]));
+        let op = self.f.shuffle(&mask);
+        Ok(self.emit(op, if ty.is_vector() { ty.vector(mask.len() as u32) } else { ty }, &args))
+    }
+
+    /// One ordering serves for a `cmpxchg` that succeeds and for one that fails, so it is the stronger of the two.
+    pub fn ordering_of_both(&self, success: Ordering, failure: Ordering) -> Result<Ordering> {
+        match (success, failure) {
+            (_, Ordering::Release | Ordering::AcqRel) => Err(self.fault("a failed 'cmpxchg' cannot release")),
+            (Ordering::Release, Ordering::Acquire) => Ok(Ordering::AcqRel),
+            (Ordering::Relaxed, _) | (_, Ordering::SeqCst) => Ok(failure),
+            _ => Ok(success),
+        }
+    }
+
+    pub fn compare_swap(&mut self, module: &mut Module, access: Access, args: [Value; 3]) -> Value {
+        let old = self.emit(Op::CompareSwap(access), self.ty(args[1]), &args);
+        let swapped = self.emit(Op::ICmp(IntCond::Eq), Type::I1, &[old, args[1]]);
+        self.pair(module, old, swapped)
+    }
+
+    /// Nothing unwinds on a GPU, so the edge to the landing pad is never taken.
+    pub fn end_invoke(&mut self, normal: Block, unwind: Block) {
+        let always = self.f.constant(Type::I1, 1);
+        self.terminate(Op::Branch, &[always], &[normal, unwind]);
+    }
+
     /// The `{ value, flag }` that `cmpxchg` and the overflow intrinsics give.
     pub fn pair(&mut self, module: &mut Module, value: Value, flag: Value) -> Value {
         let fields = [self.ty(value), self.ty(flag)].into();
@@ -326,8 +386,8 @@ impl Body {
         self.emit(Op::Build, ty, &[value, flag])
     }
 
-    /// Works out predecessors, orders phi operands to match, and replaces placeholders.
-    pub fn finish(mut self) -> Result<Function> {
+    /// Works out predecessors, orders phi operands to match, replaces placeholders, and verifies the result.
+    pub fn finish(mut self, module: &Module) -> Result<Function> {
         for block in self.f.blocks.keys() {
             for index in 0..self.f[block].succs.len() {
                 let succ = self.f[block].succs[index];
@@ -347,6 +407,7 @@ impl Body {
                 self.f.args_mut(value).iter_mut().for_each(|arg| *arg = actual[arg.index()]);
             }
         }
+        verify(module, &self.f)?;
         Ok(self.f)
     }
 

@@ -1,6 +1,6 @@
 //! LLVM's constants as trees, and the bytes and relocations that they put in a variable.
 
-use madcap_ir::{Fault, Initializer, Module, Op, Relocation, Symbol, Type};
+use madcap_ir::{Fault, Initializer, Module, Op, Relocation, Symbol, Type, Types};
 
 use crate::Result;
 
@@ -26,6 +26,48 @@ pub enum Form {
     Expression(Expression, Box<[Constant]>),
 }
 
+/// These give each constant one form, however it was spelled.
+impl Form {
+    pub fn of_limbs(ty: Type, mut limbs: Vec<u64>) -> Self {
+        limbs.resize(ty.width().div_ceil(64) as usize, 0);
+        if let Some(top) = limbs.last_mut() {
+            *top &= u64::MAX >> (ty.width().wrapping_neg() % 64);
+        }
+        if limbs[1..].iter().all(|&limb| limb == 0) { Self::Bits(limbs[0]) } else { Self::Limbs(limbs.into()) }
+    }
+
+    pub fn of_splat(lane: Constant) -> Self {
+        if matches!(lane.form, Self::Bits(_) | Self::Undef) { lane.form } else { Self::Splat(lane.into()) }
+    }
+
+    /// Nothing if the members do not suit the type.
+    pub fn of_members(types: &Types, ty: Type, members: Vec<Constant>) -> Option<Self> {
+        let suits = members.len() as u64 == types.member_count(ty)
+            && members.iter().zip(0..).all(|(member, index)| types.member(ty, index) == Some(member.ty));
+        let all_are = |bits| members.iter().all(|member| matches!(member.form, Self::Bits(other) if other == bits));
+        (suits && (ty.is_vector() || ty.is_aggregate())).then_some(())?;
+        Some(match members.first().map_or(&Self::Bits(0), |first| &first.form) {
+            &Self::Bits(bits) if (bits == 0 || ty.is_vector()) && all_are(bits) => Self::Bits(bits),
+            Self::Undef if members.iter().all(|member| matches!(member.form, Self::Undef)) => Self::Undef,
+            _ => Self::Members(members.into()),
+        })
+    }
+
+    pub fn of_bytes(types: &Types, ty: Type, bytes: Box<[u8]>) -> Option<Self> {
+        let array = madcap_ir::Members::Array { element: Type::I8, count: bytes.len() as u64 };
+        let suits = ty.is_aggregate() && types.aggregate(ty).members == array;
+        suits.then(|| if bytes.iter().all(|&byte| byte == 0) { Self::Bits(0) } else { Self::Bytes(bytes) })
+    }
+
+    /// A cast between typed pointers changes nothing.
+    pub fn of_cast(op: Op, operand: Constant, to: Type) -> Self {
+        match op {
+            Op::Bitcast if operand.ty == to => operand.form,
+            _ => Self::Expression(Expression::Cast(op), [operand].into()),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Expression {
     Cast(Op),
@@ -35,13 +77,20 @@ pub enum Expression {
     Shuffle,
 }
 
+pub fn vector_type(lane: Type, lanes: u32, offset: u32) -> Result<Type> {
+    if lanes == 0 || lane.is_vector() || !(lane.is_int() || lane.is_float() || lane.is_pointer()) {
+        return Err(Fault::new(offset, "a vector holds one or more integers, floats or pointers"));
+    }
+    Ok(lane.vector(lanes))
+}
+
 /// The most initialised bytes that one module may hold. Trailing zeros do not count.
 pub const MAX_DATA_BYTES: u64 = 1 << 30;
 
 impl Constant {
     pub fn signed(&self) -> Option<i64> {
         match &self.form {
-            Form::Bits(bits) if self.ty.width() > 64 => Some(*bits as i64),
+            Form::Bits(bits) if self.ty.is_int() && self.ty.width() > 64 => Some(*bits as i64),
             Form::Bits(bits) if self.ty.is_int() => Some(self.ty.signed(*bits)),
             Form::Limbs(limbs) if self.ty.is_int() => Some(limbs[0] as i64),
             _ => None,
@@ -195,6 +244,8 @@ impl Image<'_> {
         match &constant.form {
             Form::Undef | Form::Bits(0) => Ok(()),
             Form::Bytes(bytes) => {
+                let Some(last) = bytes.iter().rposition(|&byte| byte != 0) else { return Ok(()) };
+                let bytes = &bytes[..=last];
                 self.reach(constant, at + bytes.len() as u64)?;
                 self.out.bytes[at as usize..][..bytes.len()].copy_from_slice(bytes);
                 Ok(())
@@ -205,6 +256,10 @@ impl Image<'_> {
             }
             Form::Members(lanes) => self.lanes(lanes.iter(), at),
             Form::Splat(lane) => self.lanes(std::iter::repeat_n(&**lane, ty.lanes() as usize), at),
+            Form::Bits(_) if ty.is_vector() => {
+                let lane = Constant { ty: ty.lane(), ..constant.clone() };
+                self.lanes(std::iter::repeat_n(&lane, ty.lanes() as usize), at)
+            }
             _ => self.scalar(constant, at, 0),
         }
     }

@@ -240,7 +240,12 @@ pub struct IntrinsicCall<'a> {
 impl Body {
     pub fn intrinsic(&mut self, module: &mut Module, generic: Generic, call: IntrinsicCall<'_>) -> Result<Value> {
         let result = call.result;
-        let value = self.lower(module, generic, call).filter(|&value| self.ty(value) == result);
+        let value = self.lower(module, generic, call);
+        self.checked_result(value, result)
+    }
+
+    pub fn checked_result(&self, value: Option<Value>, wanted: Type) -> Result<Value> {
+        let value = value.filter(|&value| self.ty(value) == wanted);
         value.ok_or_else(|| self.fault("the arguments or the result do not suit this intrinsic"))
     }
 

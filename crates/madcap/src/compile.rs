@@ -1,10 +1,10 @@
 //! From LLVM IR and a choice of GPU to code.
 
-use madcap_llvm::Header;
+use madcap_llvm::{Header, Input};
 use madcap_ptx::{Gpu, Target};
 
 use crate::pipeline::{amd, ptx};
-use crate::{Contraction, Diagnostic, Source, Trace, assembler};
+use crate::{Contraction, Diagnostic, Library, Source, Trace, assembler};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Emit {
@@ -24,6 +24,8 @@ pub struct Options {
     pub triple: Option<String>,
     /// Each `+name` or `-name`.
     pub features: Vec<String>,
+    /// Device libraries, of which only what the module reaches is linked in.
+    pub libraries: Vec<Library>,
     pub emit: Emit,
     /// From 0 to 3.
     pub level: u8,
@@ -47,6 +49,7 @@ impl Default for Options {
             gpu: None,
             triple: None,
             features: Vec::new(),
+            libraries: Vec::new(),
             emit: Emit::Listing,
             level: 3,
             optimize_ir: true,
@@ -128,7 +131,7 @@ impl Options {
     }
 }
 
-/// Compiles LLVM's textual IR to PTX or to AMD code.
+/// Compiles LLVM IR, as text or bitcode, to PTX or to AMD code.
 ///
 /// ```
 /// let ir = b"define ptx_kernel void @k(ptr %out) { store i32 7, ptr %out \n ret void }";
@@ -142,13 +145,13 @@ pub fn compile(source: Source<'_>, options: &Options) -> Result<Vec<u8>, Diagnos
 
 /// Like [`compile`], and records what `trace` asks for.
 pub fn compile_traced(source: Source<'_>, options: &Options, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
-    let header = Header::of(source);
+    let (header, input) = (Header::of(source), Input { source, libraries: &options.libraries });
     let triple = options.triple.as_deref().or(header.triple.as_deref()).unwrap_or_default();
     if options.gpu.as_deref().is_some_and(Options::is_amd_gpu)
         || triple.starts_with("amdgcn") && !options.gpu.as_deref().is_some_and(|gpu| gpu.starts_with("sm_"))
     {
-        amd::compile(source, &options.amd_target(triple)?, options, trace)
+        amd::compile(input, &options.amd_target(triple)?, options, trace)
     } else {
-        ptx::compile(source, &options.ptx_target(triple, &header)?, options.level, trace)
+        ptx::compile(input, &options.ptx_target(triple, &header)?, options.level, trace)
     }
 }

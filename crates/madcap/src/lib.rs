@@ -8,6 +8,7 @@ mod trace;
 
 pub use madcap_amdgpu::Resources;
 pub use madcap_ir::diagnostic::{Diagnostic, Location, Printable, Severity, Source};
+pub use madcap_llvm::Library;
 pub use madcap_opt::Contraction;
 pub use madcap_ptx::Gpu as NvidiaGpu;
 

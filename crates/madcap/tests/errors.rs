@@ -53,7 +53,7 @@ fn ill_formed_modules() {
         ("@g = global i8 0;@g = global i8 0", "2:1: '@g' is defined twice"),
         ("@g = global %T zeroinitializer", "1:13: type '%T' is not defined"),
         ("%T = type { %T };@g = global %T zeroinitializer", "2:16: this variable's type has no size"),
-        ("@a = alias i8, ptr @a", "1:20: this alias leads round in a circle"),
+        ("@a = alias i8, ptr @a", "1:1: this alias leads round in a circle"),
         ("@s = constant [2 x i8] c\"ab", "1:25: this string or comment has no end"),
         ("define void @f() {;ret void", "1:18: this function's body has no end"),
         ("define ptx_kernel i32 @f() {;ret i32 0;}", "must return void and take a fixed number of parameters"),

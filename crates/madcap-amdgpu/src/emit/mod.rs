@@ -24,6 +24,11 @@ macro_rules! put_line {
 }
 use put_line;
 
+/// The hidden arguments are where version 5 and later have them.
+pub fn code_object_version(module: &madcap_ir::Module) -> i64 {
+    module.flag("amdhsa_code_object_version").map_or(6, |flag| flag / 100).clamp(5, 6)
+}
+
 pub struct Listing<'p> {
     program: &'p Program<'p>,
     os: Os,
@@ -53,7 +58,7 @@ impl<'p> Listing<'p> {
             functions: SecondaryMap::new(),
         };
         if os == Os::Hsa {
-            let version = listing.version();
+            let version = code_object_version(program.module);
             put_line!(
                 listing.text,
                 "\t.amdgcn_target \"amdgcn-amd-amdhsa--{}\"\n\t.amdhsa_code_object_version {version}",
@@ -65,11 +70,6 @@ impl<'p> Listing<'p> {
         }
         put_line!(listing.text, "\t.text\n{}", String::from_utf8_lossy(&program.module.assembly));
         listing
-    }
-
-    /// The hidden arguments are where version 5 and later have them.
-    fn version(&self) -> i64 {
-        self.program.module.flag("amdhsa_code_object_version").map_or(6, |flag| flag / 100).clamp(5, 6)
     }
 
     /// A number would be taken for a local label.

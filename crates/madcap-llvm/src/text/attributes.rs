@@ -1,6 +1,7 @@
 //! Attributes of parameters, functions and calls, and calling conventions. Most say nothing that a back end needs.
 
 use super::*;
+use crate::attributes::{function_traits, numbered_convention, param_traits};
 
 /// What follows a function's or a call's parameters.
 #[derive(Default)]
@@ -30,17 +31,10 @@ impl<'a> Parser<'a> {
         let word = self.word();
         param.traits |= match word {
             b"" => {
-                let is_grid_constant = self.string_attribute()?.0.text == b"nvvm.grid_constant";
-                param.traits |= if is_grid_constant { ParamTraits::GRID_CONSTANT } else { ParamTraits::empty() };
+                param.traits |= param_traits(self.string_attribute()?.0.text).unwrap_or_default();
                 return Ok(true);
             }
-            b"signext" => ParamTraits::SIGN_EXTEND,
-            b"zeroext" => ParamTraits::ZERO_EXTEND,
-            b"noalias" => ParamTraits::NO_ALIAS,
-            b"readonly" | b"readnone" => ParamTraits::READ_ONLY,
-            b"byval" => ParamTraits::BY_VALUE,
-            b"byref" => ParamTraits::BY_REFERENCE,
-            b"inreg" => ParamTraits::IN_REGISTER,
+            _ if let Some(traits) = param_traits(word) => traits,
             b"align"
             | b"alignstack"
             | b"noundef"
@@ -78,10 +72,10 @@ impl<'a> Parser<'a> {
             b"align" => param.align = Some(self.alignment()?),
             b"alignstack" => param.slot_align = Some(self.alignment()?),
             b"byval" | b"byref" => {
-                if !self.at(b'(') {
-                    return Err(self.expected("the type of the object in parentheses"));
-                }
-                param.pointee = Some(self.parenthesized(Self::value_type)?);
+                // Until LLVM 9, the pointer's own type said it.
+                let stated = self.at(b'(').then(|| self.parenthesized(Self::value_type)).transpose()?;
+                let pointee = stated.or(self.pointee.filter(|_| param.ty.is_pointer()));
+                param.pointee = Some(pointee.ok_or_else(|| self.expected("the type of the object in parentheses"))?);
             }
             _ => self.skip_parentheses()?,
         }
@@ -113,15 +107,7 @@ impl<'a> Parser<'a> {
     fn function_attribute(&mut self, attributes: &mut Attributes) -> Result<bool> {
         let word = self.word();
         attributes.traits |= match word {
-            b"convergent" => FunctionTraits::CONVERGENT,
-            b"readnone" => FunctionTraits::NO_READ | FunctionTraits::NO_WRITE,
-            b"readonly" => FunctionTraits::NO_WRITE,
-            b"writeonly" => FunctionTraits::NO_READ,
-            b"willreturn" => FunctionTraits::WILL_RETURN,
-            b"noreturn" => FunctionTraits::NO_RETURN,
-            b"noinline" => FunctionTraits::NO_INLINE,
-            b"alwaysinline" => FunctionTraits::ALWAYS_INLINE,
-            b"optnone" => FunctionTraits::OPT_NONE,
+            _ if let Some(traits) = function_traits(word) => traits,
             _ if !word.is_empty() && OTHER_FUNCTION_ATTRIBUTES.split(' ').any(|name| name.as_bytes() == word) => {
                 FunctionTraits::empty()
             }
@@ -201,11 +187,6 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn convention(&mut self) -> Result<Convention> {
-        let numbered = |number| match number {
-            71 | 76 | 91 => Convention::Kernel,
-            87..=90 | 93 | 95 | 96 | 104 | 105 => Convention::Shader,
-            _ => Convention::Device,
-        };
         let convention = match self.word() {
             b"ptx_kernel" | b"amdgpu_kernel" | b"spir_kernel" => Convention::Kernel,
             b"ptx_device" | b"spir_func" | b"amdgpu_gfx" | [.., b'c', b'c'] if self.word() != b"cc" => {
@@ -214,9 +195,9 @@ impl<'a> Parser<'a> {
             word if word.starts_with(b"amdgpu_") => Convention::Shader,
             b"cc" => {
                 self.lexer.advance();
-                return self.unsigned().map(numbered);
+                return self.unsigned().map(numbered_convention);
             }
-            [b'c', b'c', digits @ ..] if let Some(number) = decimal(digits) => numbered(number),
+            [b'c', b'c', digits @ ..] if let Some(number) = decimal(digits) => numbered_convention(number),
             _ => return Ok(Convention::Device),
         };
         self.lexer.advance();

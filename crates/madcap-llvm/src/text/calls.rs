@@ -4,17 +4,8 @@ use smallvec::SmallVec;
 
 use super::attributes::AttributeList;
 use super::function::BodyParser;
-use super::metadata::Operand;
 use super::*;
-use crate::intrinsics::IntrinsicCall;
-
-#[derive(Clone, Copy)]
-enum Callee {
-    Value(Value),
-    Intrinsic(Symbol),
-    /// With whether it has effects that its operands do not show.
-    Asm(AsmId, bool),
-}
+use crate::call::{Call, Callee};
 
 #[derive(Default)]
 struct Arguments {
@@ -37,38 +28,12 @@ impl BodyParser<'_, '_> {
         self.function_attributes(&mut list)?;
         self.operand_bundles()?;
 
-        let Arguments { values, params } = &mut arguments;
+        let Arguments { values, params } = &arguments;
         let (fixed, variadic) = arity.map_or((params.len(), false), |arity| (arity.fixed, arity.variadic));
-        if params.len() < fixed || params.len() > fixed && !variadic {
-            return Err(self.body.fault(format!("the call has {} arguments, but its type has {fixed}", params.len())));
-        }
-        let mut traits = self.traits_of(&list);
-        let address = match callee {
-            Callee::Value(address) => address,
-            Callee::Intrinsic(symbol) => {
-                let call = IntrinsicCall { result: result.ty, flags, args: values, params };
-                return match self.generics[symbol] {
-                    Some(generic) => self.body.intrinsic(&mut self.parser.module, generic, call),
-                    None => self.vendor_intrinsic(symbol, call),
-                };
-            }
-            Callee::Asm(asm, has_effects) => {
-                let mut effects = if has_effects { Flags::READS | Flags::WRITES } else { traits.memory_effects() };
-                effects.set(Flags::CONVERGENT, traits.contains(FunctionTraits::CONVERGENT));
-                return Ok(self.body.flagged(Op::Asm(asm), result.ty, effects, values));
-            }
-        };
-        if let Op::Symbol(symbol) = self.body.f[address].op
-            && let Some(prototype) = self.module.prototype(symbol)
-        {
-            traits |= prototype.attributes.traits;
-        }
-        if params[fixed..].iter().any(|param| param.pointee.is_some()) {
-            return Err(self.body.fault("'byval' is not supported on a variadic argument"));
-        }
-        let call = self.module.calls.push(Signature { convention, result, params: params[..fixed].into(), variadic });
-        values.insert(0, address);
-        Ok(self.body.flagged(Op::Call(call), result.ty, flags | effects_of(traits), values))
+        let traits = self.traits_of(&list);
+        let call = Call { convention, flags, traits, result, args: values, params, fixed, variadic };
+        let Parser { module, callees, .. } = &mut *self.parser;
+        self.body.call(module, callees, callee, call)
     }
 
     fn callee(&mut self, space: u32) -> Result<Callee> {
@@ -83,11 +48,8 @@ impl BodyParser<'_, '_> {
         let text = self.string()?;
         self.expect(b',')?;
         let constraints = self.string()?;
-        let Parser { asms, module, .. } = &mut *self.parser;
-        let asm = *asms.entry((text.text, constraints.text)).or_insert_with(|| {
-            module.asms.push(InlineAsm { text: text.unescaped().into(), constraints: constraints.unescaped().into() })
-        });
-        Ok(Callee::Asm(asm, has_effects || memchr::memmem::find(constraints.text, b"~{memory}").is_some()))
+        let Parser { callees, module, .. } = &mut *self.parser;
+        Ok(callees.asm(module, &text.unescaped(), &constraints.unescaped(), has_effects))
     }
 
     /// An intrinsic needs no declaration.
@@ -96,29 +58,9 @@ impl BodyParser<'_, '_> {
         let item = self.symbol();
         if self.module.symbols.len() > known {
             self.symbols.insert(token.name(), Mention { item, pending: None });
-            self.parser.generics[item] = Generic::named(token.text);
+            self.parser.callees.declare(item, token.text);
         }
         Callee::Intrinsic(item)
-    }
-
-    /// Calls an intrinsic that is not generic. As in LLVM, the call's types pick the overload, whatever the name says.
-    fn vendor_intrinsic(&mut self, named: Symbol, call: IntrinsicCall<'_>) -> Result<Value> {
-        let Parser { module, overloads, .. } = &mut *self.parser;
-        let declared = module.prototype(named).ok_or_else(|| self.body.fault("this is not a function"))?;
-        let flags = call.flags | effects_of(declared.attributes.traits);
-        let types = || call.params.iter().map(|param| param.ty);
-        let Signature { result, params, .. } = &declared.signature;
-        let mut symbol = named;
-        if result.ty != call.result || !params.iter().map(|param| param.ty).eq(types()) {
-            let (result, params) = (Param::of(call.result), types().map(Param::of).collect());
-            let signature = Signature { result, params, ..Signature::default() };
-            let prototype = Prototype { signature: signature.clone(), ..declared.clone() };
-            symbol = *overloads.entry((named, signature)).or_insert_with(|| {
-                let kind = SymbolKind::Function(prototype);
-                module.symbols.push(SymbolData { kind, ..module.symbols[named].clone() })
-            });
-        }
-        Ok(self.body.flagged(Op::Intrinsic(symbol), call.result, flags, call.args))
     }
 
     fn arguments(&mut self, arguments: &mut Arguments) -> Result<()> {
@@ -140,15 +82,9 @@ impl BodyParser<'_, '_> {
         Ok(())
     }
 
-    /// Only a string, or a tuple of one, has a meaning.
     fn metadata_argument(&mut self) -> Result<Value> {
         let operand = self.metadata_operand()?;
-        let ((&[Operand::String(text)], _) | (_, Operand::String(text))) = (self.metadata.tuple(operand), operand)
-        else {
-            return Ok(self.body.f.undef(Type::OPAQUE));
-        };
-        self.module.strings.push(text.unescaped().into());
-        Ok(self.body.f.leaf(Op::constant(self.parser.module.strings.len() as u64 - 1), Type::OPAQUE))
+        Ok(self.parser.metadata.argument(&mut self.parser.module, &mut self.body.f, operand))
     }
 
     fn operand_bundles(&mut self) -> Result<()> {
@@ -163,11 +99,4 @@ impl BodyParser<'_, '_> {
         }
         Ok(())
     }
-}
-
-/// A call that might not return has to stay, even if it touches no memory.
-fn effects_of(traits: FunctionTraits) -> Flags {
-    let mut effects = traits.memory_effects();
-    effects.set(Flags::CONVERGENT, traits.contains(FunctionTraits::CONVERGENT));
-    if traits.contains(FunctionTraits::WILL_RETURN) { effects } else { effects | Flags::WRITES }
 }

@@ -38,12 +38,11 @@ impl Parser<'_> {
             b"undef" | b"poison" => when(true, Form::Undef),
             b"c" => {
                 let bytes = self.string()?.unescaped();
-                let array = Members::Array { element: Type::I8, count: bytes.len() as u64 };
-                when(ty.is_aggregate() && self.module.types.aggregate(ty).members == array, Form::Bytes(bytes.into()))
+                Ok(Form::of_bytes(&self.module.types, ty, bytes.into()))
             }
             b"splat" => {
                 let lane = self.parenthesized(Self::typed_constant)?;
-                when(ty.is_vector() && lane.ty == ty.lane(), Form::Splat(lane.into()))
+                when(ty.is_vector() && lane.ty == ty.lane(), Form::of_splat(lane))
             }
             b"dso_local_equivalent" | b"no_cfi" if self.kind() == Tok::Global => self.constant_form(ty),
             b"blockaddress" | b"ptrauth" => Err(Fault::new(token.offset, format!("GPUs have no '{}'", token.lossy()))),
@@ -101,16 +100,13 @@ impl Parser<'_> {
             Some(Members::Unknown) => false,
             None => close == b'>' && ty.is_vector(),
         };
-        let suits = brackets_suit
-            && members.len() as u64 == types.member_count(ty)
-            && members.iter().zip(0..).all(|(member, index)| types.member(ty, index) == Some(member.ty));
-        Ok(suits.then(|| Form::Members(members.into())))
+        Ok(Form::of_members(types, ty, members).filter(|_| brackets_suit))
     }
 
     pub(super) fn expression(&mut self, keyword: Token<'_>, ty: Type) -> Result<Option<Form>> {
         if let Some(op) = cast_op(keyword.text) {
             let (operand, to) = self.cast_operands()?;
-            return Ok((to == ty).then(|| Form::Expression(Expression::Cast(op), [operand].into())));
+            return Ok((to == ty).then(|| Form::of_cast(op, operand, to)));
         }
         let (mut expression, count) = match keyword.text {
             b"getelementptr" => (Expression::Element(Type::VOID), 1..=usize::MAX),

@@ -95,12 +95,12 @@ impl<'a> Parser<'a> {
         if self.mentioned() != mentioned {
             self.check_all_defined()?;
         }
-        body.finish()
+        body.finish(&self.module)
     }
 
     /// Grows when a body mentions something that the top level does not have.
     fn mentioned(&self) -> usize {
-        self.named_types.len() + self.symbols.len() + self.metadata.numbered_count()
+        self.named_types.len() + self.symbols.len() + self.numbered_nodes.len()
     }
 }
 

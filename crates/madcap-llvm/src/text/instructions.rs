@@ -4,6 +4,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::function::BodyParser;
 use super::*;
+use crate::body::{allowed_flags, scope_named};
+use crate::metadata::Attachment;
 
 #[inline]
 pub fn binary_op(word: &[u8]) -> Option<Op> {
@@ -55,20 +57,6 @@ const OPCODES: &str = "add sub mul udiv sdiv urem srem shl lshr ashr and or xor 
     freeze call load store getelementptr alloca fence cmpxchg atomicrmw extractelement insertelement shufflevector \
     extractvalue insertvalue va_arg br switch ret unreachable";
 
-#[inline]
-fn allowed_flags(op: Op) -> Flags {
-    match op {
-        Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Trunc => Flags::NO_WRAP,
-        Op::UDiv | Op::SDiv | Op::LShr | Op::AShr => Flags::EXACT,
-        Op::Or => Flags::DISJOINT,
-        Op::ZExt => Flags::NNEG,
-        Op::UiToFp => Flags::NNEG | Flags::FAST,
-        Op::FpTrunc | Op::FpExt | Op::SiToFp => Flags::FAST,
-        _ if matches!(op.shape(), Shape::Float(_)) => Flags::FAST,
-        _ => Flags::empty(),
-    }
-}
-
 impl Parser<'_> {
     /// Stops at a flag that is not allowed, which leaves it to be reported as a bad type.
     #[inline]
@@ -119,16 +107,7 @@ impl Parser<'_> {
             return Ok(Scope::System);
         }
         let name = self.parenthesized(Self::string)?;
-        // AMD's `one-as` asks for less than the plain scope does, so that serves for it.
-        Ok(match name.text.strip_suffix(b"-one-as").unwrap_or(name.text) {
-            b"singlethread" => Scope::Thread,
-            b"wavefront" | b"subgroup" => Scope::Wave,
-            b"block" | b"workgroup" => Scope::Block,
-            b"cluster" => Scope::Cluster,
-            b"device" | b"agent" => Scope::Device,
-            b"" | b"one-as" | b"system" => Scope::System,
-            _ => return Err(Fault::new(name.offset, format!("unknown synchronisation scope '{}'", name.lossy()))),
-        })
+        scope_named(name.text, name.offset)
     }
 
     fn ordering(&mut self) -> Result<Ordering> {
@@ -170,10 +149,7 @@ impl Parser<'_> {
     }
 
     fn aligned(&mut self, access: Access, ty: Type) -> Result<Access> {
-        let explicit = self.explicit_alignment()?;
-        let types = &self.module.types;
-        let implied = || if access.ordering == Ordering::NotAtomic { types.align(ty) } else { types.store_size(ty) };
-        Ok(Access { align: explicit.unwrap_or_else(|| Align::of(implied())), ..access })
+        Ok(crate::body::aligned(access, self.explicit_alignment()?, ty, &self.module.types))
     }
 
     fn index_path(&mut self) -> Result<SmallVec<[u32; 4]>> {
@@ -217,23 +193,11 @@ impl BodyParser<'_, '_> {
         while self.kind() == Tok::Metadata || self.eat(b',') {
             let kind = self.take(Tok::Metadata, "metadata such as '!dbg'")?.text;
             let node = self.metadata_node()?;
-            let hint = match kind {
-                b"dbg" if self.wants_lines => {
-                    let line = self.parser.metadata.line(&mut self.parser.module, node);
-                    self.body.f.set_lines_from(first, line);
-                    continue;
-                }
-                b"llvm.loop" => {
-                    self.body.f[self.body.block].unroll = self.metadata.unrolling(node);
-                    continue;
-                }
-                b"invariant.load" => Hints::INVARIANT,
-                b"nontemporal" => Hints::NONTEMPORAL,
-                _ => continue,
-            };
-            let op = &mut self.body.f[result].op;
-            if let Some(access) = op.access() {
-                *op = op.with_access(Access { hints: access.hints | hint, ..access });
+            if kind == b"dbg" && self.wants_lines {
+                let line = self.parser.metadata.line(&mut self.parser.module, node);
+                self.body.f.set_lines(first..self.body.f.value_count(), line);
+            } else if let Some(kind) = Attachment::named(kind) {
+                self.parser.metadata.attach(&mut self.body.f, kind, node, self.body.block, result);
             }
         }
         Ok(())
@@ -372,15 +336,13 @@ impl BodyParser<'_, '_> {
         self.successor()
     }
 
-    /// Nothing unwinds on a GPU, so the edge to the landing pad is never taken.
     fn invoke(&mut self) -> Result<Value> {
         let result = self.call()?;
         self.expect_word("to")?;
         let normal = self.successor()?;
         self.expect_word("unwind")?;
         let unwind = self.successor()?;
-        let always = self.body.f.constant(Type::I1, 1);
-        self.body.terminate(Op::Branch, &[always], &[normal, unwind]);
+        self.body.end_invoke(normal, unwind);
         Ok(result)
     }
 
@@ -427,10 +389,8 @@ impl BodyParser<'_, '_> {
     fn shuffle(&mut self) -> Result<Value> {
         let args = [self.typed_value()?, self.next_typed_value()?];
         self.expect(b',')?;
-        let mask = self.typed_constant()?.shuffle_mask()?;
-        let op = self.body.f.shuffle(&mask);
-        let ty = self.body.ty(args[0]);
-        Ok(self.body.emit(op, if ty.is_vector() { ty.vector(mask.len() as u32) } else { ty }, &args))
+        let mask = self.typed_constant()?;
+        self.body.shuffle(args, &mask)
     }
 
     fn load(&mut self) -> Result<Value> {
@@ -462,19 +422,10 @@ impl BodyParser<'_, '_> {
         let args = [self.typed_value()?, self.next_typed_value()?, self.next_typed_value()?];
         let ty = self.body.ty(args[1]);
         let scope = self.scope()?;
-        // One ordering serves for success and for failure, so it is the stronger of the two.
-        let ordering = match (self.ordering()?, self.ordering()?) {
-            (_, Ordering::Release | Ordering::AcqRel) => {
-                return Err(self.body.fault("a failed 'cmpxchg' cannot release"));
-            }
-            (Ordering::Release, Ordering::Acquire) => Ordering::AcqRel,
-            (Ordering::Relaxed, failure) | (_, failure @ Ordering::SeqCst) => failure,
-            (success, _) => success,
-        };
+        let (success, failure) = (self.ordering()?, self.ordering()?);
+        let ordering = self.body.ordering_of_both(success, failure)?;
         let access = self.aligned(Access { hints, scope, ordering, ..Access::default() }, ty)?;
-        let old = self.body.emit(Op::CompareSwap(access), ty, &args);
-        let swapped = self.body.emit(Op::ICmp(IntCond::Eq), Type::I1, &[old, args[1]]);
-        Ok(self.body.pair(&mut self.parser.module, old, swapped))
+        Ok(self.body.compare_swap(&mut self.parser.module, access, args))
     }
 
     fn alloca(&mut self) -> Result<Value> {

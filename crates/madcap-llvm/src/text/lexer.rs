@@ -67,13 +67,22 @@ impl<'a> Token<'a> {
         }
     }
 
-    /// The text with `\\` and `\XX` replaced.
     pub fn unescaped(&self) -> Cow<'a, [u8]> {
-        if memchr::memchr(b'\\', self.text).is_none() {
-            return self.text.into();
+        unescape(self.text)
+    }
+
+    pub fn lossy(&self) -> String {
+        String::from_utf8_lossy(&self.unescaped()).into_owned()
+    }
+}
+
+    /// The text with `\\` and `\XX` replaced.
+    pub fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
+        if memchr::memchr(b'\\', text).is_none() {
+            return text.into();
         }
         let digit = |byte: &u8| char::from(*byte).to_digit(16);
-        let (mut bytes, mut rest) = (Vec::with_capacity(self.text.len()), self.text);
+        let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text);
         while let Some((&first, after)) = rest.split_first() {
             rest = after;
             match (first, after) {
@@ -91,11 +100,6 @@ impl<'a> Token<'a> {
         }
         bytes.into()
     }
-
-    pub fn lossy(&self) -> String {
-        String::from_utf8_lossy(&self.unescaped()).into_owned()
-    }
-}
 
 #[inline]
 pub fn decimal(digits: &[u8]) -> Option<u64> {

@@ -14,67 +14,82 @@ mod module;
 mod numbers;
 mod types;
 
-use cranelift_entity::SecondaryMap;
 use madcap_ir::*;
 use rustc_hash::FxHashMap;
 
 use self::lexer::{Lexer, Name, Tok, Token, decimal};
-use crate::Result;
-use crate::intrinsics::Generic;
+use self::module::Definition;
+use crate::call::Callees;
+use crate::metadata::{Metadata, NodeId};
+use crate::{Header, MAX_NESTING, Result, Unit};
 
-/// How deeply types, constants and metadata may nest.
-const MAX_NESTING: u32 = 256;
-
-/// What a module says of its target, which decides the layout with which it is read.
-#[derive(Clone, Debug, Default)]
-pub struct Header {
-    pub triple: Option<String>,
-    pub data_layout: Option<String>,
-}
-
-impl Header {
-    /// Looks at the `target` lines that open a module.
-    pub fn of(source: Source<'_>) -> Self {
-        let (mut header, mut lexer) = (Self::default(), Lexer::new(source.text));
-        while matches!(lexer.token.text, b"target" | b"source_filename") {
-            let mut key = lexer.token;
-            while matches!(lexer.token.kind, Tok::Word | Tok::Punct(b'=')) {
-                key = if lexer.token.kind == Tok::Word { lexer.token } else { key };
-                lexer.advance();
-            }
-            match key.text {
-                b"triple" => header.triple = Some(lexer.token.lossy()),
-                b"datalayout" => header.data_layout = Some(lexer.token.lossy()),
-                _ => {}
-            }
+/// Looks at the `target` lines that open a module.
+pub fn header(text: &[u8]) -> Header {
+    let (mut header, mut lexer) = (Header::default(), Lexer::new(text));
+    while matches!(lexer.token.text, b"target" | b"source_filename") {
+        let mut key = lexer.token;
+        while matches!(lexer.token.kind, Tok::Word | Tok::Punct(b'=')) {
+            key = if lexer.token.kind == Tok::Word { lexer.token } else { key };
             lexer.advance();
         }
-        header
+        match key.text {
+            b"triple" => header.triple = Some(lexer.token.lossy()),
+            b"datalayout" => header.data_layout = Some(lexer.token.lossy()),
+            _ => {}
+        }
+        lexer.advance();
+    }
+    header
+}
+
+/// A module whose top level has been read.
+pub struct Reader<'a> {
+    parser: Parser<'a>,
+    /// The bodies that have not been read yet.
+    definitions: FxHashMap<Symbol, Definition<'a>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(text: &'a [u8], layout: DataLayout) -> Result<Self> {
+        let mut parser = Parser {
+            lexer: Lexer::new(text),
+            depth: 0,
+            module: Module::new(layout),
+            named_types: FxHashMap::default(),
+            recent_structs: Vec::new(),
+            pointee: None,
+            symbols: FxHashMap::default(),
+            callees: Callees::default(),
+            groups: FxHashMap::default(),
+            numbered_nodes: FxHashMap::default(),
+            metadata: Metadata::new(lexer::unescape),
+        };
+        let definitions = parser.top_level()?.into_iter().map(|definition| (definition.symbol, definition)).collect();
+        Ok(Self { parser, definitions })
+    }
+
+    pub fn read_all(mut self) -> Result<(Module, Vec<Function>)> {
+        let mut definitions: Vec<_> = self.definitions.into_values().collect();
+        definitions.sort_unstable_by_key(|definition| definition.body.start);
+        let functions = definitions.into_iter().map(|definition| self.parser.function_body(definition));
+        let functions = functions.collect::<Result<_>>()?;
+        Ok((self.parser.module, functions))
     }
 }
 
-pub fn parse(text: &[u8], layout: DataLayout) -> Result<(Module, Vec<Function>)> {
-    let mut parser = Parser {
-        lexer: Lexer::new(text),
-        depth: 0,
-        module: Module::new(layout),
-        named_types: FxHashMap::default(),
-        recent_structs: Vec::new(),
-        symbols: FxHashMap::default(),
-        generics: SecondaryMap::new(),
-        overloads: FxHashMap::default(),
-        groups: FxHashMap::default(),
-        asms: FxHashMap::default(),
-        metadata: metadata::Metadata::default(),
-    };
-    let definitions = parser.top_level()?;
-    let read = |definition| {
-        let function = parser.function_body(definition)?;
-        verify(&parser.module, &function)?;
-        Ok(function)
-    };
-    let functions = definitions.into_iter().map(read).collect::<Result<_>>()?;
-    Ok((parser.module, functions))
+impl Unit for Reader<'_> {
+    fn module(&self) -> &Module {
+        &self.parser.module
+    }
+
+    fn definition_of(&mut self, name: &[u8]) -> Result<Option<Symbol>> {
+        let symbol = self.parser.symbols.get(&Name::Text(name.into())).map(|mention| mention.item);
+        Ok(symbol.filter(|&symbol| self.parser.module.symbols[symbol].is_defined()))
+    }
+
+    fn complete(&mut self, symbol: Symbol) -> Result<Option<Function>> {
+        self.definitions.remove(&symbol).map(|definition| self.parser.function_body(definition)).transpose()
+    }
 }
 
 /// Something that can be mentioned before it is defined.
@@ -97,13 +112,13 @@ struct Parser<'a> {
     named_types: FxHashMap<Name<'a>, Mention<Type>>,
     /// The latest literal structures, each with its spelling up to the token after it.
     recent_structs: Vec<(&'a [u8], Type)>,
+    /// What the latest typed pointer points at.
+    pointee: Option<Type>,
     symbols: FxHashMap<Name<'a>, Mention<Symbol>>,
-    generics: SecondaryMap<Symbol, Option<Generic>>,
-    /// The intrinsics that are called with other types than they are declared with, if they are.
-    overloads: FxHashMap<(Symbol, Signature), Symbol>,
+    callees: Callees,
     groups: FxHashMap<u64, Attributes>,
-    asms: FxHashMap<(&'a [u8], &'a [u8]), AsmId>,
-    metadata: metadata::Metadata<'a>,
+    numbered_nodes: FxHashMap<u64, Mention<NodeId>>,
+    metadata: Metadata<'a>,
 }
 
 impl<'a> Parser<'a> {

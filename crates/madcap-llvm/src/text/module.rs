@@ -1,9 +1,10 @@
 //! The top level of a module: variables, aliases and the heads of functions.
 
 use super::attributes::AttributeList;
-use super::metadata::NodeId;
 use super::*;
 use crate::constant::{Constant, MAX_DATA_BYTES};
+use crate::metadata::NodeId;
+use crate::symbols;
 
 /// A function whose body has yet to be read.
 pub struct Definition<'a> {
@@ -171,6 +172,7 @@ impl<'a> Parser<'a> {
             externally_initialized,
             section,
             initializer: None,
+            is_from_library: false,
             attributes,
         };
         self.describe(symbol, qualifiers, space, SymbolKind::Variable(variable));
@@ -239,16 +241,9 @@ impl<'a> Parser<'a> {
         let list = self.function_properties()?;
         deferred.groups.extend(list.groups.iter().map(|&group| (symbol, group)));
 
-        let fault = |message| Err(Fault::new(self.module.symbols[symbol].offset, message));
-        if signature.convention == Convention::Kernel && (signature.result.ty != Type::VOID || signature.variadic) {
-            return fault("a kernel must return void and take a fixed number of parameters");
-        }
-        if has_body && self.module.symbols[symbol].name.starts_with(b"llvm.") {
-            return fault("an intrinsic cannot be defined");
-        }
-        self.generics[symbol] = Generic::named(&self.module.symbols[symbol].name);
         let prototype = Prototype { signature, attributes: list.attributes, has_body };
         self.describe(symbol, qualifiers, space, SymbolKind::Function(prototype));
+        symbols::check_function(&self.module.symbols[symbol])?;
         if has_body {
             let subprogram = self.global_attachments()?;
             let start = self.offset();
@@ -310,10 +305,11 @@ impl<'a> Parser<'a> {
             let fault = Fault::new(offset, format!("'@{name}' is not defined"));
             return Err(fault.map(|error| error.suggest(&format!("@{name}"), names)));
         }
-        self.metadata.check_all_defined()
+        let undefined = first_undefined(&self.numbered_nodes);
+        undefined.map_or(Ok(()), |(number, offset)| Err(Fault::new(offset, format!("'!{number}' is not defined"))))
     }
 
-    fn complete(&mut self, deferred: Deferred<'a>) -> Result<Vec<Definition<'a>>> {
+    fn complete(&mut self, mut deferred: Deferred<'a>) -> Result<Vec<Definition<'a>>> {
         self.check_all_defined()?;
         self.module.types.finish();
         for (symbol, group) in deferred.groups {
@@ -325,38 +321,18 @@ impl<'a> Parser<'a> {
             }
         }
         self.metadata.apply(&mut self.module);
-        self.resolve_aliases(&deferred.aliases)?;
+        for (symbol, constant) in &deferred.aliases {
+            symbols::point_alias(&mut self.module, *symbol, constant)?;
+        }
+        deferred.aliases.iter().try_for_each(|(symbol, _)| symbols::flatten_alias(&mut self.module, *symbol))?;
         let mut budget = MAX_DATA_BYTES;
         for (symbol, align, constant) in deferred.variables {
-            if let Some(constant) = constant.as_ref().filter(|constant| !self.module.types.is_sized(constant.ty)) {
-                return Err(Fault::new(constant.offset, "this variable's type has no size"));
-            }
-            let initializer = constant.map(|constant| constant.to_initializer(&self.module, budget)).transpose()?;
-            budget -= initializer.as_ref().map_or(0, |initializer| initializer.bytes.len() as u64);
-            if let SymbolKind::Variable(variable) = &mut self.module.symbols[symbol].kind {
-                variable.align = align.unwrap_or(Align::of(self.module.types.align(variable.ty)));
-                variable.initializer = initializer;
-            }
+            symbols::complete_variable(&mut self.module, symbol, align, constant.as_ref(), &mut budget)?;
         }
+        let renumbered = symbols::put_in_order(&mut self.module);
+        self.symbols.values_mut().for_each(|mention| mention.item = renumbered[mention.item]);
+        deferred.definitions.iter_mut().for_each(|definition| definition.symbol = renumbered[definition.symbol]);
+        self.module.symbols.iter().for_each(|(symbol, data)| self.callees.declare(symbol, &data.name));
         Ok(deferred.definitions)
-    }
-
-    fn resolve_aliases(&mut self, aliases: &[(Symbol, Constant)]) -> Result<()> {
-        for (symbol, constant) in aliases {
-            let address = constant.address(&self.module)?;
-            let target = address.symbol.ok_or_else(|| Fault::new(constant.offset, "an alias must name a symbol"))?;
-            self.module.symbols[*symbol].kind = SymbolKind::Alias(target, address.addend);
-        }
-        for (symbol, constant) in aliases {
-            let (mut target, mut offset, mut steps) = (*symbol, 0i64, 0);
-            while let SymbolKind::Alias(next, addend) = self.module.symbols[target].kind {
-                (target, offset, steps) = (next, offset.wrapping_add(addend), steps + 1);
-                if steps > MAX_NESTING {
-                    return Err(Fault::new(constant.offset, "this alias leads round in a circle"));
-                }
-            }
-            self.module.symbols[*symbol].kind = SymbolKind::Alias(target, offset);
-        }
-        Ok(())
     }
 }

@@ -37,12 +37,7 @@ pub fn integer(text: &[u8], ty: Type) -> Option<Form> {
         },
         _ => BigInt::parse_bytes(text, 10)?,
     };
-    let (_, mut limbs) = (number & ((BigInt::from(1) << ty.width()) - 1u32)).to_u64_digits();
-    if limbs.len() <= 1 {
-        return Some(Form::Bits(limbs.pop().unwrap_or(0)));
-    }
-    limbs.resize(ty.width().div_ceil(64) as usize, 0);
-    Some(Form::Limbs(limbs.into()))
+    Some(Form::of_limbs(ty, (number & ((BigInt::from(1) << ty.width()) - 1u32)).to_u64_digits().1))
 }
 
 /// `payload` is the number in the parentheses of a NaN.

@@ -37,6 +37,7 @@ impl Parser<'_> {
         let mut arity = None;
         loop {
             if self.at(b'*') || self.word() == b"addrspace" {
+                self.pointee = Some(ty).filter(|&ty| arity.is_none() && ty != Type::VOID);
                 (ty, arity) = (Type::pointer(self.address_space()?.unwrap_or(0)), None);
                 self.expect(b'*')?;
             } else if arity.is_none() && self.eat(b'(') {
@@ -84,6 +85,7 @@ impl Parser<'_> {
             b"i64" => Type::I64,
             b"float" => Type::F32,
             b"ptr" => {
+                self.pointee = None;
                 self.lexer.advance();
                 return Ok(Type::pointer(self.address_space()?.unwrap_or(0)));
             }
@@ -140,12 +142,8 @@ impl Parser<'_> {
         let offset = self.offset();
         let lanes = self.bounded(Type::MAX_LANES, "this vector's length")?;
         self.expect_word("x")?;
-        let lane = self.ty()?;
-        if lanes == 0 || lane.is_vector() || !(lane.is_int() || lane.is_float() || lane.is_pointer()) {
-            return Err(Fault::new(offset, "a vector holds one or more integers, floats or pointers"));
-        }
-        self.expect(b'>')?;
-        Ok(lane.vector(lanes))
+        let ty = crate::constant::vector_type(self.ty()?, lanes, offset)?;
+        self.expect(b'>').map(|()| ty)
     }
 
     /// Triton spells out a structure of hundreds of fields on each of hundreds of lines, so comparing bytes with the

@@ -2,7 +2,8 @@
 
 use madcap_amdgpu::passes::*;
 use madcap_amdgpu::{Context, Finished, Listing, Program};
-use madcap_ir::{DataLayout, Fault, Function};
+use madcap_ir::{DataLayout, Fault, Function, Module};
+use madcap_llvm::{Input, Settings};
 use madcap_opt::Editor;
 use madcap_opt::passes::*;
 
@@ -45,13 +46,15 @@ pub struct Target {
 }
 
 pub fn compile(
-    source: Source<'_>,
+    input: Input<'_>,
     target: &Target,
     options: &Options,
     trace: &mut Trace,
 ) -> Result<Vec<u8>, Diagnostic> {
     trace.start(super::names(passes()), madcap_amdgpu::target_op_name)?;
-    let (mut module, mut functions) = madcap_llvm::read(source, DataLayout::amdgcn())?;
+    input.check_vendor("nvptx", target.gpu)?;
+    let control_constant = &|module: &Module, name: &[u8]| control_constant(module, name, target, options);
+    let (mut module, mut functions) = input.read(&Settings { layout: DataLayout::amdgcn(), control_constant })?;
     trace.lap("read");
     madcap_opt::expand_variadics(&mut module, &mut functions, Some(madcap_ir::Align::of(4)))
         .map_err(|fault| fault.in_source(source))?;
@@ -62,7 +65,7 @@ pub fn compile(
     trace.lap("prepare");
     let listing = Listing::new(&program, target.os, options.emit != Emit::Listing);
     let Finished { text, encoded, kernels } =
-        fill(listing, &program, functions, options.level, trace).map_err(|fault| fault.in_source(source))?;
+        fill(listing, &program, functions, options.level, trace).map_err(|fault| input.explain(fault))?;
     trace.kernels = kernels;
     trace.lap("print");
     let emit = match options.emit {
@@ -71,7 +74,7 @@ pub fn compile(
         Emit::CodeObject => assembler::Emit::CodeObject,
     };
     let (name, settings) = (
-        format!("{} (as assembly)", source.name),
+        format!("{} (as assembly)", input.source.name),
         assembler::Options { os: target.os, encoded, ..assembler::Options::new(target.gpu) },
     );
     let outcome = assembler::assemble(Source::new(&name, text.as_bytes()), &settings, emit);
@@ -81,6 +84,21 @@ pub fn compile(
         .into_iter()
         .find(|diagnostic| diagnostic.severity == Severity::Error)
         .map_or(Ok(outcome.output), Err)
+}
+
+/// What ocml and ockl ask about the GPU and the options.
+fn control_constant(module: &Module, name: &[u8], target: &Target, options: &Options) -> Option<u64> {
+    let ([major, minor, stepping], is_wave64) = (target.gpu.gpu.version(), !target.gpu.has(assembler::Feature::Wave32));
+    Some(match name.strip_prefix(b"__oclc_")? {
+        b"ISA_version" => (1000 * major + 100 * minor + stepping).into(),
+        b"ABI_version" => 100 * madcap_amdgpu::code_object_version(module) as u64,
+        b"wavefrontsize64" => is_wave64.into(),
+        b"wavefrontsize_log2" => 5 + u64::from(is_wave64),
+        b"daz_opt" => options.flush_denormals.into(),
+        b"correctly_rounded_sqrt32" => options.exact_sqrt.into(),
+        b"finite_only_opt" | b"unsafe_math_opt" => 0,
+        _ => return None,
+    })
 }
 
 fn fill(

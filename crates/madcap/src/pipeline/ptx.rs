@@ -1,5 +1,6 @@
 //! From a module to PTX.
 
+use madcap_llvm::Input;
 use madcap_opt::Editor;
 use madcap_opt::passes::*;
 use madcap_ptx::passes::*;
@@ -8,7 +9,7 @@ use madcap_ptx::{Context, Program, Target};
 use super::Pass;
 use super::Run::*;
 use super::When::*;
-use crate::{Diagnostic, Source, Trace};
+use crate::{Diagnostic, Trace};
 
 #[rustfmt::skip]
 fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
@@ -35,9 +36,10 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("remove-dead-code",      Always,     Shared(remove_dead_code)),
 ] }
 
-pub fn compile(source: Source<'_>, target: &Target, level: u8, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
+pub fn compile(input: Input<'_>, target: &Target, level: u8, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
     trace.start(super::names(passes()), madcap_ptx::target_op_name)?;
-    let (mut module, mut functions) = madcap_llvm::read(source, target.layout())?;
+    input.check_vendor("amdgcn", target.gpu)?;
+    let (mut module, mut functions) = input.read(&target.layout().into())?;
     trace.lap("read");
     madcap_ptx::prepare(&mut module, &mut functions).map_err(|fault| fault.in_source(source))?;
     let program = Program::new(&module, &functions, target);
@@ -58,5 +60,5 @@ pub fn compile(source: Source<'_>, target: &Target, level: u8, trace: &mut Trace
         printed.map(Some)
     });
     trace.lap("link");
-    listing.map_err(|fault| fault.in_source(source))
+    listing.map_err(|fault| input.explain(fault))
 }
