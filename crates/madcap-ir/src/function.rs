@@ -212,10 +212,7 @@ impl Function {
     }
 
     /// Moves the body to another module, by changing the handles in every value and origin.
-    pub fn transplant<E>(
-        &mut self,
-        mut change: impl FnMut(&mut Inst, &mut Origin) -> Result<(), E>,
-    ) -> Result<(), E> {
+    pub fn transplant<E>(&mut self, mut change: impl FnMut(&mut Inst, &mut Origin) -> Result<(), E>) -> Result<(), E> {
         self.insts.iter_mut().zip(&mut self.origins).try_for_each(|(inst, origin)| change(inst, origin))?;
         let leaves = std::mem::take(&mut self.leaves).into_values();
         self.leaves = leaves.map(|value| ((self[value].op, self[value].ty), value)).collect();

@@ -24,17 +24,17 @@ pub fn allowed_flags(op: Op) -> Flags {
 }
 
 pub fn scope_named(name: &[u8], offset: u32) -> Result<Scope> {
-        // AMD's `one-as` asks for less than the plain scope does, so that serves for it.
-        Ok(match name.strip_suffix(b"-one-as").unwrap_or(name) {
-            b"singlethread" => Scope::Thread,
-            b"wavefront" | b"subgroup" => Scope::Wave,
-            b"block" | b"workgroup" => Scope::Block,
-            b"cluster" => Scope::Cluster,
-            b"device" | b"agent" => Scope::Device,
-            b"" | b"one-as" | b"system" => Scope::System,
-            _ => return Err(Fault::new(offset, format!("unknown synchronisation scope '{}'", name.escape_ascii()))),
-        })
-    }
+    // AMD's `one-as` asks for less than the plain scope does, so that serves for it.
+    Ok(match name.strip_suffix(b"-one-as").unwrap_or(name) {
+        b"singlethread" => Scope::Thread,
+        b"wavefront" | b"subgroup" => Scope::Wave,
+        b"block" | b"workgroup" => Scope::Block,
+        b"cluster" => Scope::Cluster,
+        b"device" | b"agent" => Scope::Device,
+        b"" | b"one-as" | b"system" => Scope::System,
+        _ => return Err(Fault::new(offset, format!("unknown synchronisation scope '{}'", name.escape_ascii()))),
+    })
+}
 
 /// An access with its stated alignment, or else the one that its type implies.
 pub fn aligned(access: Access, stated: Option<Align>, ty: Type, types: &Types) -> Access {

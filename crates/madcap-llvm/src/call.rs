@@ -54,7 +54,9 @@ pub struct Callees {
 
 impl Callees {
     pub fn declare(&mut self, symbol: Symbol, name: &[u8]) {
-        if let Some(meaning) = Upgrade::named(name).map(Meaning::Outdated).or(Generic::named(name).map(Meaning::Generic)) {
+        if let Some(meaning) =
+            Upgrade::named(name).map(Meaning::Outdated).or(Generic::named(name).map(Meaning::Generic))
+        {
             self.meanings[symbol] = meaning;
         }
     }
@@ -90,7 +92,13 @@ impl Callees {
 }
 
 impl Body {
-    pub fn call(&mut self, module: &mut Module, callees: &mut Callees, callee: Callee, call: Call<'_>) -> Result<Value> {
+    pub fn call(
+        &mut self,
+        module: &mut Module,
+        callees: &mut Callees,
+        callee: Callee,
+        call: Call<'_>,
+    ) -> Result<Value> {
         let Call { convention, flags, mut traits, result, args, params, fixed, variadic } = call;
         if params.len() < fixed || params.len() > fixed && !variadic {
             return Err(self.fault(format!("the call has {} arguments, but its type has {fixed}", params.len())));

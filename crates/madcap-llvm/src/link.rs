@@ -227,7 +227,10 @@ fn check_agreement(declared: &SymbolData, actual: &SymbolData) -> Result<()> {
         return Ok(());
     }
     let (name, here, there) = (declared.display_name(), declared.space, actual.space);
-    Err(Fault::new(declared.offset, format!("'@{name}' is in address space {here} here, and in {there} in another file")))
+    Err(Fault::new(
+        declared.offset,
+        format!("'@{name}' is in address space {here} here, and in {there} in another file"),
+    ))
 }
 
 impl Opened<'_> {
@@ -246,7 +249,9 @@ impl Opened<'_> {
         let mut members = if types.is_sized(ty) { types.aggregate(ty).members.clone() } else { Members::Unknown };
         match &mut members {
             Members::Array { element, .. } => *element = self.moved_type(module, *element),
-            Members::Struct { fields, .. } => fields.iter_mut().for_each(|field| *field = self.moved_type(module, *field)),
+            Members::Struct { fields, .. } => {
+                fields.iter_mut().for_each(|field| *field = self.moved_type(module, *field))
+            }
             Members::Unknown => {}
         }
         *self.moved.types.entry(ty).or_insert(module.types.literal(members))
@@ -254,7 +259,8 @@ impl Opened<'_> {
 
     fn move_signature(&mut self, module: &mut Module, signature: &mut Signature) {
         for param in signature.params.iter_mut().chain([&mut signature.result]) {
-            (param.ty, param.pointee) = (self.moved_type(module, param.ty), param.pointee.map(|ty| self.moved_type(module, ty)));
+            (param.ty, param.pointee) =
+                (self.moved_type(module, param.ty), param.pointee.map(|ty| self.moved_type(module, ty)));
         }
     }
 
@@ -266,8 +272,13 @@ impl Opened<'_> {
                 self.move_signature(module, &mut signature);
                 *call = module.calls.push(signature);
             }
-            Op::Asm(asm) => *asm = *self.moved.asms.entry(*asm).or_insert_with(|| module.asms.push(theirs.asms[*asm].clone())),
-            Op::Const(index) if inst.ty == Type::OPAQUE && let Some(text) = theirs.strings.get(index.get() as usize) => {
+            Op::Asm(asm) => {
+                *asm = *self.moved.asms.entry(*asm).or_insert_with(|| module.asms.push(theirs.asms[*asm].clone()))
+            }
+            Op::Const(index)
+                if inst.ty == Type::OPAQUE
+                    && let Some(text) = theirs.strings.get(index.get() as usize) =>
+            {
                 module.strings.push(text.clone());
                 inst.op = Op::constant(module.strings.len() as u64 - 1);
             }
@@ -294,7 +305,8 @@ impl Opened<'_> {
 /// Of the symbols that share a name, the visible one keeps it, or else the first.
 fn give_distinct_names(module: &mut Module) {
     let is_internal = |data: &SymbolData| data.linkage == Linkage::Internal;
-    let mut taken: FxHashSet<_> = module.symbols.values().filter(|data| !is_internal(data)).map(|data| data.name.clone()).collect();
+    let mut taken: FxHashSet<_> =
+        module.symbols.values().filter(|data| !is_internal(data)).map(|data| data.name.clone()).collect();
     for (symbol, data) in module.symbols.iter_mut().filter(|(_, data)| is_internal(data)) {
         while !taken.insert(data.name.clone()) {
             data.name = [&data.name, format!(".{}", symbol.as_u32()).as_bytes()].concat().into();

@@ -232,4 +232,3 @@ impl<'a> Metadata<'a> {
         }
     }
 }
-

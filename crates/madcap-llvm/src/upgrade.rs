@@ -28,7 +28,8 @@ pub enum Upgrade {
 impl Upgrade {
     pub fn named(name: &[u8]) -> Option<Self> {
         use Upgrade::*;
-        let parts: smallvec::SmallVec<[_; 8]> = std::str::from_utf8(name.strip_prefix(b"llvm.")?).ok()?.split('.').collect();
+        let parts: smallvec::SmallVec<[_; 8]> =
+            std::str::from_utf8(name.strip_prefix(b"llvm.")?).ok()?.split('.').collect();
         Some(match parts[..] {
             ["memcpy" | "memmove" | "memset", ..] => Transfer(Generic::named(name)?),
             ["nvvm", "abs", "i" | "ll"] => Same(Op::Abs),
@@ -69,7 +70,8 @@ impl Body {
         call: IntrinsicCall<'_>,
     ) -> Result<Value> {
         let mut vendor = |body: &mut Self, module: &mut Module, name: &str, result: Type, args: &[Value]| {
-            let successor = callees.variant(module, symbol, name.as_bytes(), result, args.iter().map(|&arg| body.ty(arg)));
+            let successor =
+                callees.variant(module, symbol, name.as_bytes(), result, args.iter().map(|&arg| body.ty(arg)));
             body.flagged(Op::Intrinsic(successor), result, Flags::EFFECTS, args)
         };
         let IntrinsicCall { result, args, .. } = call;
@@ -91,14 +93,21 @@ impl Body {
             }
             (Upgrade::Shuffle, &[members, mode, value, lane, clamp]) if self.ty(mode) == Type::I32 => {
                 self.by_mode(mode, &["idx", "up", "down", "bfly"], |body, kind| {
-                    vendor(body, module, &format!("llvm.nvvm.shfl.sync.{kind}.i32p"), result, &[members, value, lane, clamp])
+                    vendor(
+                        body,
+                        module,
+                        &format!("llvm.nvvm.shfl.sync.{kind}.i32p"),
+                        result,
+                        &[members, value, lane, clamp],
+                    )
                 })
             }
             (Upgrade::Vote, &[members, mode, vote]) if self.ty(mode) == Type::I32 => {
                 self.by_mode(mode, &["all", "any", "uni", "ballot"], |body, kind| {
                     let ty = if kind == "ballot" { Type::I32 } else { Type::I1 };
                     let outcome = vendor(body, module, &format!("llvm.nvvm.vote.{kind}.sync"), ty, &[members, vote]);
-                    let fields = [Type::I32, Type::I1].map(|field| if field == ty { outcome } else { body.f.undef(field) });
+                    let fields =
+                        [Type::I32, Type::I1].map(|field| if field == ty { outcome } else { body.f.undef(field) });
                     body.emit(Op::Build, result, &fields)
                 })
             }
@@ -109,7 +118,12 @@ impl Body {
     }
 
     /// One of several intrinsics, by a number that all threads agree on. Unless that is a constant, all are run.
-    fn by_mode(&mut self, mode: Value, kinds: &[&str], mut call: impl FnMut(&mut Self, &str) -> Value) -> Option<Value> {
+    fn by_mode(
+        &mut self,
+        mode: Value,
+        kinds: &[&str],
+        mut call: impl FnMut(&mut Self, &str) -> Value,
+    ) -> Option<Value> {
         if let Some(mode) = self.f.const_bits(mode) {
             return kinds.get(mode as usize).map(|kind| call(self, kind));
         }
@@ -121,7 +135,14 @@ impl Body {
         }))
     }
 
-    fn amd_atomic(&mut self, module: &Module, operation: AtomicOp, address: Value, operand: Value, rest: &[Value]) -> Value {
+    fn amd_atomic(
+        &mut self,
+        module: &Module,
+        operation: AtomicOp,
+        address: Value,
+        operand: Value,
+        rest: &[Value],
+    ) -> Value {
         let stated = |index: usize| rest.get(index).map(|&value| self.f.const_bits(value));
         let ordering = match stated(0).flatten() {
             Some(2) => Ordering::Relaxed,

@@ -145,7 +145,8 @@ impl<'a> Reader<'a> {
                 if param.traits.intersects(ParamTraits::BY_VALUE | ParamTraits::BY_REFERENCE) {
                     // Until LLVM 9, the pointer's own type said it.
                     let pointee = group.pointee.or_else(|| self.pointee(*ty.params.get(index)?));
-                    param.pointee = Some(self.value_type(pointee.ok_or_else(|| damaged(self.offset, "'byval' has no type"))?)?);
+                    param.pointee =
+                        Some(self.value_type(pointee.ok_or_else(|| damaged(self.offset, "'byval' has no type"))?)?);
                 }
             }
         }

@@ -44,7 +44,9 @@ mod code {
 pub fn binary_op(code: u64, ty: Type) -> Option<Op> {
     use Op::*;
     match code {
-        _ if !ty.is_float() => [Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor].get(code as usize).copied(),
+        _ if !ty.is_float() => {
+            [Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor].get(code as usize).copied()
+        }
         0..=2 => Some([FAdd, FSub, FMul][code as usize]),
         4 => Some(FDiv),
         6 => Some(FRem),
@@ -55,7 +57,8 @@ pub fn binary_op(code: u64, ty: Type) -> Option<Op> {
 pub fn cast_op(code: u64) -> Option<Op> {
     use Op::*;
     const CASTS: [Op; 14] = [
-        Trunc, ZExt, SExt, FpToUi, FpToSi, UiToFp, SiToFp, FpTrunc, FpExt, PtrToInt, IntToPtr, Bitcast, SpaceCast, PtrToInt,
+        Trunc, ZExt, SExt, FpToUi, FpToSi, UiToFp, SiToFp, FpTrunc, FpExt, PtrToInt, IntToPtr, Bitcast, SpaceCast,
+        PtrToInt,
     ];
     CASTS.get(code as usize).copied()
 }
@@ -84,9 +87,14 @@ impl Reader<'_> {
         let offset = self.offset;
         if number < self.index.globals.len() as u64 {
             let symbol = self.symbol(number)?;
-            return Ok(Constant { ty: Type::pointer(self.module.symbols[symbol].space), offset, form: Form::Symbol(symbol) });
+            return Ok(Constant {
+                ty: Type::pointer(self.module.symbols[symbol].space),
+                offset,
+                form: Form::Symbol(symbol),
+            });
         }
-        let (code, mut operands) = self.constant_record(number).ok_or_else(|| damaged(offset, "a constant is not defined"))?;
+        let (code, mut operands) =
+            self.constant_record(number).ok_or_else(|| damaged(offset, "a constant is not defined"))?;
         let (ty, operands) = (operands.take()?, SmallVec::<[u64; 8]>::from_slice(operands.rest));
         self.spend(operands.len() as u64 + 1)?;
         let ty = self.value_type(ty)?;
@@ -97,7 +105,8 @@ impl Reader<'_> {
     /// A constant that is used many times is built as often, so a small file could ask for any amount.
     pub(super) fn spend(&mut self, parts: u64) -> Result<()> {
         let left = self.constant_budget.checked_sub(parts);
-        self.constant_budget = left.ok_or_else(|| self.fault("the constants expand past the limit for a file of this size"))?;
+        self.constant_budget =
+            left.ok_or_else(|| self.fault("the constants expand past the limit for a file of this size"))?;
         Ok(())
     }
 
@@ -117,7 +126,9 @@ impl Reader<'_> {
             (code::UNDEF | code::POISON, _) => Some(Form::Undef),
             (code::INTEGER, &[bits]) if ty.is_int() => Some(Form::Bits(signed(bits) & ty.mask())),
             (code::FLOAT, &[bits]) if ty.is_float() => Some(Form::Bits(bits & ty.mask())),
-            (code::WIDE_INTEGER, limbs) if ty.is_int() => number(Form::of_limbs(ty, limbs.iter().copied().map(signed).collect())),
+            (code::WIDE_INTEGER, limbs) if ty.is_int() => {
+                number(Form::of_limbs(ty, limbs.iter().copied().map(signed).collect()))
+            }
             (code::FLOAT, limbs) if ty.is_float() => number(Form::of_limbs(ty, limbs.into())),
             (code::AGGREGATE, members) => {
                 let members = self.constants(members)?;
@@ -128,7 +139,8 @@ impl Reader<'_> {
                 Form::of_bytes(&self.module.types, ty, bytes)
             }
             (code::DATA, numbers) => {
-                let element = self.module.types.member(ty, 0).filter(|ty| !ty.is_vector() && (ty.is_int() || ty.is_float()));
+                let element =
+                    self.module.types.member(ty, 0).filter(|ty| !ty.is_vector() && (ty.is_int() || ty.is_float()));
                 let Some(element) = element else { return Ok(None) };
                 let member = |bits: &u64| Constant { ty: element, offset, form: Form::Bits(bits & element.mask()) };
                 Form::of_members(&self.module.types, ty, numbers.iter().map(member).collect())
@@ -154,9 +166,15 @@ impl Reader<'_> {
             (code::SELECT, &[a, b, c]) => plain(Some(Op::Select), &[a, b, c]),
             (code::EXTRACT_LANE, &[_, vector, _, index]) => plain(Some(Op::ExtractAt), &[vector, index]),
             (code::INSERT_LANE, &[vector, lane, _, index]) => plain(Some(Op::InsertAt), &[vector, lane, index]),
-            (code::SHUFFLE, &[a, b, mask]) | (code::RESIZING_SHUFFLE, &[_, a, b, mask]) => (Some(Expression::Shuffle), vec![a, b, mask]),
+            (code::SHUFFLE, &[a, b, mask]) | (code::RESIZING_SHUFFLE, &[_, a, b, mask]) => {
+                (Some(Expression::Shuffle), vec![a, b, mask])
+            }
             (
-                code::OLD_ELEMENT | code::OLD_ELEMENT_IN_BOUNDS | code::OLD_ELEMENT_IN_RANGE | code::ELEMENT_IN_RANGE | code::ELEMENT,
+                code::OLD_ELEMENT
+                | code::OLD_ELEMENT_IN_BOUNDS
+                | code::OLD_ELEMENT_IN_RANGE
+                | code::ELEMENT_IN_RANGE
+                | code::ELEMENT,
                 _,
             ) => {
                 let source = self.ty(operands.take()?)?;
@@ -181,7 +199,9 @@ impl Reader<'_> {
         let Some((code, mut operands)) = self.constant_record(number).filter(is_assembly) else { return Ok(None) };
         operands.several(if code == code::ASSEMBLY { 2 } else { 1 })?;
         let has_effects = operands.take()? & 1 != 0;
-        let mut string = || operands.take().and_then(|length| operands.several(length)).map(|text| bytes_of(text).collect::<Vec<_>>());
+        let mut string = || {
+            operands.take().and_then(|length| operands.several(length)).map(|text| bytes_of(text).collect::<Vec<_>>())
+        };
         let (text, constraints) = (string()?, string()?);
         self.spend((text.len() + constraints.len()) as u64 / 64)?;
         Ok(Some(self.callees.asm(&mut self.module, &text, &constraints, has_effects)))

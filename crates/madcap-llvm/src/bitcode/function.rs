@@ -261,7 +261,10 @@ impl BodyReader<'_, '_> {
 
     #[inline]
     pub(super) fn block(&mut self, number: u64) -> Result<Block> {
-        let slot = self.blocks.get_mut(number as usize).ok_or_else(|| damaged(self.reader.offset, "a block is not defined"))?;
+        let slot = self
+            .blocks
+            .get_mut(number as usize)
+            .ok_or_else(|| damaged(self.reader.offset, "a block is not defined"))?;
         Ok(*slot.get_or_insert_with(|| self.body.f.add_block()))
     }
 }

@@ -307,7 +307,9 @@ impl Global {
     fn new(code: u64, name: Range<usize>, operands: Operands<'_>) -> Self {
         let [ty, second, third, linkage, rest @ ..] = operands.padded::<17>();
         let (space, visibility, kind) = match (code, rest) {
-            (code::VARIABLE, [_, _, _, 1..=u64::MAX, ..]) => (Some(0), 0, GlobalKind::Refused("thread-local variables")),
+            (code::VARIABLE, [_, _, _, 1..=u64::MAX, ..]) => {
+                (Some(0), 0, GlobalKind::Refused("thread-local variables"))
+            }
             (code::VARIABLE, [align, section, visibility, _, _, external, ..]) => {
                 let (constant, externally_initialized) = (second & 1 != 0, external != 0);
                 let kind = GlobalKind::Variable { contents: third, align, section, constant, externally_initialized };

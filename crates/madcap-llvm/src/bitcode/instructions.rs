@@ -56,7 +56,9 @@ fn flags_from(bits: u64, meanings: &[Flags]) -> Flags {
 
 fn fast_math(bits: Option<u64>) -> Flags {
     use Flags as F;
-    bits.map_or(F::empty(), |bits| flags_from(bits, &[F::FAST, F::NNAN, F::NINF, F::NSZ, F::ARCP, F::CONTRACT, F::AFN, F::REASSOC]))
+    bits.map_or(F::empty(), |bits| {
+        flags_from(bits, &[F::FAST, F::NNAN, F::NINF, F::NSZ, F::ARCP, F::CONTRACT, F::AFN, F::REASSOC])
+    })
 }
 
 /// What the bits mean depends on the operation.
@@ -72,7 +74,8 @@ fn flags_of(op: Op, bits: Option<u64>) -> Flags {
 fn atomic_op(code: u64) -> Option<AtomicOp> {
     use AtomicOp::*;
     const OPERATIONS: [AtomicOp; 21] = [
-        Exchange, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMax, FMin, IncWrap, DecWrap, SubCond, SubSat, FMaximum, FMinimum,
+        Exchange, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMax, FMin, IncWrap, DecWrap,
+        SubCond, SubSat, FMaximum, FMinimum,
     ];
     OPERATIONS.get(code as usize).copied()
 }
@@ -169,7 +172,9 @@ impl BodyReader<'_, '_> {
             }
             code::INDIRECT_BRANCH => return Err(self.fault("GPUs have no 'indirectbr'")),
             code::CALL_BRANCH => return Err(self.fault("GPUs have no 'callbr'")),
-            code::CLEANUP_RETURN..=code::CATCH_SWITCH => return Err(self.fault("GPUs have no Windows exception handling")),
+            code::CLEANUP_RETURN..=code::CATCH_SWITCH => {
+                return Err(self.fault("GPUs have no Windows exception handling"));
+            }
             _ => self.memory_operation(code, r)?,
         })
     }
@@ -245,7 +250,8 @@ impl BodyReader<'_, '_> {
             params.push(Param::of(self.body.ty(arg)));
             args.push(arg);
         }
-        let traits = self.apply_attributes(attributes, &ty, &mut result, &mut params)?.map(|attributes| attributes.traits);
+        let traits =
+            self.apply_attributes(attributes, &ty, &mut result, &mut params)?.map(|attributes| attributes.traits);
         let call = Call {
             convention: numbered_convention(convention & 0x3FF),
             flags,
@@ -262,7 +268,9 @@ impl BodyReader<'_, '_> {
     fn callee(&mut self, r: &mut Operands<'_>) -> Result<Callee> {
         let reference = self.reference(r)?;
         match self.index.globals.get(reference.number as usize) {
-            Some(global) if self.index.name(global).starts_with(b"llvm.") => self.symbol(reference.number).map(Callee::Intrinsic),
+            Some(global) if self.index.name(global).starts_with(b"llvm.") => {
+                self.symbol(reference.number).map(Callee::Intrinsic)
+            }
             _ => self.assembly(reference.number)?.map_or_else(|| self.value(reference).map(Callee::Value), Ok),
         }
     }
@@ -282,7 +290,8 @@ impl BodyReader<'_, '_> {
             }
             code::STORE | code::ATOMIC_STORE => {
                 let (address, value, [align, volatile]) = (self.reference(r)?, self.typed_value(r)?, r.array()?);
-                let (address, atomic) = (self.value(address)?, (code == code::ATOMIC_STORE).then(|| r.array()).transpose()?);
+                let (address, atomic) =
+                    (self.value(address)?, (code == code::ATOMIC_STORE).then(|| r.array()).transpose()?);
                 let access = self.access(self.body.ty(value), align, volatile, atomic)?;
                 self.body.emit(Op::Store(access), Type::VOID, &[address, value])
             }

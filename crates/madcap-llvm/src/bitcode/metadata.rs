@@ -46,7 +46,8 @@ impl Table {
             match record.code as u32 {
                 code::KIND | code::OF_GLOBAL | code::INDEX_OFFSET | code::INDEX => {}
                 code::NAME => {
-                    list_name = MEANINGFUL_LISTS.into_iter().find(|name| name.iter().copied().eq(bytes_of(&record.operands)));
+                    list_name =
+                        MEANINGFUL_LISTS.into_iter().find(|name| name.iter().copied().eq(bytes_of(&record.operands)));
                 }
                 code::LIST => self.lists.extend(list_name.take().map(|name| (name, operands.collect()))),
                 code::STRINGS => self.add_strings(record, bytes)?,
@@ -118,7 +119,8 @@ impl<'a> Reader<'a> {
 
     /// A node that is new joins `pending`, so that cycles and long chains need no recursion.
     fn mention(&mut self, number: u64, pending: &mut Vec<(u64, NodeId)>) -> Result<Operand<'a>> {
-        let stretch = |text: &'a [u8], start: u64, length: u64| Operand::String(&text[start as usize..][..length as usize]);
+        let stretch =
+            |text: &'a [u8], start: u64, length: u64| Operand::String(&text[start as usize..][..length as usize]);
         Ok(match self.metadata_record(number).map(|(code, operands)| (code, operands.rest)) {
             Some((code::STRING, &[start, length])) => stretch(&self.index.strings, start, length),
             Some((code::STRINGS, &[start, length])) => stretch(self.bytes, start, length),
@@ -138,7 +140,10 @@ impl<'a> Reader<'a> {
 
     fn decode_node(&mut self, number: u64, pending: &mut Vec<(u64, NodeId)>) -> Result<Node> {
         let Some((code, operands)) = self.metadata_record(number) else { return Ok(Node::Other) };
-        let (fields, members) = (operands.padded::<16>(), matches!(code, code::TUPLE | code::DISTINCT_TUPLE).then(|| operands.rest.to_vec()));
+        let (fields, members) = (
+            operands.padded::<16>(),
+            matches!(code, code::TUPLE | code::DISTINCT_TUPLE).then(|| operands.rest.to_vec()),
+        );
         // References count from one, and zero is null.
         let mut follow = |reader: &mut Self, reference: u64| reader.mention(reference.wrapping_sub(1), pending);
         if let Some(members) = members {
@@ -154,11 +159,21 @@ impl<'a> Reader<'a> {
             (code::BLOCK, [_, scope, file, line, column, ..]) => ([line, column], scope, file),
             (code::BLOCK_IN_FILE, [_, scope, file, ..]) => ([0, 0], scope, file),
             // LLVM 8 packed several fields into one, and set a flag to say so.
-            (code::SUBPROGRAM, [flags, _, _, _, file, line, ..]) => ([line, 0], fields[if flags & 4 != 0 { 12 } else { 15 }], file),
+            (code::SUBPROGRAM, [flags, _, _, _, file, line, ..]) => {
+                ([line, 0], fields[if flags & 4 != 0 { 12 } else { 15 }], file)
+            }
             (_, [_, _, file, ..]) => ([0, 0], 0, file),
         };
-        let mut node = |reference| follow(self, reference).map(|operand| if let Operand::Node(id) = operand { Some(id) } else { None });
+        let mut node = |reference| {
+            follow(self, reference).map(|operand| if let Operand::Node(id) = operand { Some(id) } else { None })
+        };
         let silent = code == code::COMPILE_UNIT && fields[8] == 0;
-        Ok(Node::Place(Place { line: line as u32, column: column as u32, scope: node(scope)?, file: node(file)?, silent }))
+        Ok(Node::Place(Place {
+            line: line as u32,
+            column: column as u32,
+            scope: node(scope)?,
+            file: node(file)?,
+            silent,
+        }))
     }
 }

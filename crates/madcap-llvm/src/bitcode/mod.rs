@@ -102,7 +102,8 @@ impl<'a> Reader<'a> {
     pub fn read_all(mut self) -> Result<(Module, Vec<Function>)> {
         let mut globals: Vec<_> = self.index.globals.iter().zip(0..).collect();
         // The order of `symbols::put_in_order`.
-        globals.sort_by_key(|(global, _)| (global.rank(), matches!(global.kind, GlobalKind::Function { body: None, .. })));
+        globals
+            .sort_by_key(|(global, _)| (global.rank(), matches!(global.kind, GlobalKind::Function { body: None, .. })));
         let symbols = globals.into_iter().map(|(_, number)| self.symbol(number)).collect::<Result<Vec<_>>>()?;
         self.apply_named_metadata()?;
         let functions = symbols.into_iter().filter_map(|symbol| self.complete(symbol).transpose());
@@ -182,7 +183,12 @@ impl<'a> Reader<'a> {
                 let mut params = params.collect::<Result<Vec<_>>>()?;
                 let attributes = self.apply_attributes(attributes, &ty, &mut result, &mut params)?;
                 SymbolKind::Function(Prototype {
-                    signature: Signature { convention: numbered_convention(convention), result, params, variadic: ty.variadic },
+                    signature: Signature {
+                        convention: numbered_convention(convention),
+                        result,
+                        params,
+                        variadic: ty.variadic,
+                    },
                     attributes: attributes.cloned().unwrap_or_default(),
                     has_body: body.is_some(),
                 })

@@ -283,7 +283,10 @@ impl<'a> Block<'a> {
         let length = self.bits.fixed(32) * 32;
         let start = self.bits.at;
         self.bits.at += length;
-        (2..=32).contains(&width).then_some(Extent { id, width: width as u8, start, end: self.bits.at }).ok_or("a block is malformed")
+        (2..=32)
+            .contains(&width)
+            .then_some(Extent { id, width: width as u8, start, end: self.bits.at })
+            .ok_or("a block is malformed")
     }
 
     fn abbreviation(&mut self) -> Checked<Abbreviation> {

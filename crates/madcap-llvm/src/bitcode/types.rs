@@ -115,7 +115,9 @@ impl<'a> Reader<'a> {
             (code::DOUBLE, _) => Type::F64,
             (code::FP80..=code::PAIR_OF_DOUBLES, _) => Type::F128,
             (code::LABEL | code::METADATA | code::TOKEN | code::TARGET, _) => Type::OPAQUE,
-            (code::INTEGER | code::BYTE, &[bits @ 1..=u64::MAX]) => Type::int(self.bounded(bits, Type::MAX_INT_BITS, "an integer's width")?),
+            (code::INTEGER | code::BYTE, &[bits @ 1..=u64::MAX]) => {
+                Type::int(self.bounded(bits, Type::MAX_INT_BITS, "an integer's width")?)
+            }
             (code::TYPED_POINTER, [_]) => Type::pointer(0),
             (code::TYPED_POINTER, &[_, space]) | (code::POINTER, &[space]) => Type::pointer(self.space(space)?),
             (code::VECTOR, [_, _, 1..=u64::MAX]) => return Err(self.fault("GPUs have no scalable vectors")),

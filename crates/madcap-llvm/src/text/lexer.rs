@@ -76,30 +76,30 @@ impl<'a> Token<'a> {
     }
 }
 
-    /// The text with `\\` and `\XX` replaced.
-    pub fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
-        if memchr::memchr(b'\\', text).is_none() {
-            return text.into();
-        }
-        let digit = |byte: &u8| char::from(*byte).to_digit(16);
-        let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text);
-        while let Some((&first, after)) = rest.split_first() {
-            rest = after;
-            match (first, after) {
-                (b'\\', [b'\\', after @ ..]) => rest = after,
-                (b'\\', [high, low, after @ ..]) => {
-                    if let (Some(high), Some(low)) = (digit(high), digit(low)) {
-                        bytes.push((high * 16 + low) as u8);
-                        rest = after;
-                        continue;
-                    }
-                }
-                _ => {}
-            }
-            bytes.push(first);
-        }
-        bytes.into()
+/// The text with `\\` and `\XX` replaced.
+pub fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
+    if memchr::memchr(b'\\', text).is_none() {
+        return text.into();
     }
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text);
+    while let Some((&first, after)) = rest.split_first() {
+        rest = after;
+        match (first, after) {
+            (b'\\', [b'\\', after @ ..]) => rest = after,
+            (b'\\', [high, low, after @ ..]) => {
+                if let (Some(high), Some(low)) = (digit(high), digit(low)) {
+                    bytes.push((high * 16 + low) as u8);
+                    rest = after;
+                    continue;
+                }
+            }
+            _ => {}
+        }
+        bytes.push(first);
+    }
+    bytes.into()
+}
 
 #[inline]
 pub fn decimal(digits: &[u8]) -> Option<u64> {

@@ -15,7 +15,8 @@ impl<'a> Parser<'a> {
             return Ok(());
         };
         let id = self.numbered_node(number);
-        if self.numbered_nodes.insert(number, Mention { item: id, pending: None }).is_some_and(|m| m.pending.is_none()) {
+        if self.numbered_nodes.insert(number, Mention { item: id, pending: None }).is_some_and(|m| m.pending.is_none())
+        {
             return Err(Fault::new(token.offset, format!("'!{number}' is defined twice")));
         }
         self.expect(b'=')?;

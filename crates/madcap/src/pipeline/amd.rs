@@ -45,19 +45,14 @@ pub struct Target {
     pub contraction: Contraction,
 }
 
-pub fn compile(
-    input: Input<'_>,
-    target: &Target,
-    options: &Options,
-    trace: &mut Trace,
-) -> Result<Vec<u8>, Diagnostic> {
+pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
     trace.start(super::names(passes()), madcap_amdgpu::target_op_name)?;
     input.check_vendor("nvptx", target.gpu)?;
     let control_constant = &|module: &Module, name: &[u8]| control_constant(module, name, target, options);
     let (mut module, mut functions) = input.read(&Settings { layout: DataLayout::amdgcn(), control_constant })?;
     trace.lap("read");
     madcap_opt::expand_variadics(&mut module, &mut functions, Some(madcap_ir::Align::of(4)))
-        .map_err(|fault| fault.in_source(source))?;
+        .map_err(|fault| input.explain(fault))?;
     madcap_opt::copy_aliased_definitions(&mut module, &mut functions, true);
     madcap_opt::copy_called_kernels(&mut module, &mut functions);
     let mut program = Program::new(&module, &functions, &target.gpu, target.contraction);

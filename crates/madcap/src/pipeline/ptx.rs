@@ -41,7 +41,7 @@ pub fn compile(input: Input<'_>, target: &Target, level: u8, trace: &mut Trace) 
     input.check_vendor("amdgcn", target.gpu)?;
     let (mut module, mut functions) = input.read(&target.layout().into())?;
     trace.lap("read");
-    madcap_ptx::prepare(&mut module, &mut functions).map_err(|fault| fault.in_source(source))?;
+    madcap_ptx::prepare(&mut module, &mut functions).map_err(|fault| input.explain(fault))?;
     let program = Program::new(&module, &functions, target);
     let mut bodies = Vec::new();
     bodies.resize_with(module.symbols.len(), || None);
