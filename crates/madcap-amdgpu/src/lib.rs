@@ -27,7 +27,7 @@ pub use program::Program;
 /// The passes over the shared IR that only this back end has.
 pub mod passes {
     pub use crate::flow::{normalize_control_flow, serve_buffers_in_turn};
-    pub use crate::lower::{guard_stack_atomics, lower, lower_space_casts};
+    pub use crate::lower::{guard_stack_atomics, lower, lower_space_casts, mark_global_pointers};
 }
 
 mod space {

@@ -326,6 +326,25 @@ fn intrinsic(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, symbol: Symbol)
     }))
 }
 
+/// The part of lowering that the optimiser gains by, and that leaves the survey of the module all it needs.
+pub(crate) fn refine(e: &mut Editor<'_>, cx: &Context<'_>, call: Value) -> Option<Value> {
+    let Inst { op: Op::Intrinsic(symbol), ty, .. } = e[call] else { return None };
+    let (intrinsic, _) = cx.program.intrinsic(symbol)?;
+    e.f[call].flags = intrinsic.effects();
+    match intrinsic {
+        Intrinsic::WaveSize if ty.is_small_int() => return Some(e.constant(ty, cx.target.wave_size().into())),
+        Intrinsic::Input(which) if abi::ITEMS.contains(&which) && ty == Type::I32 => {
+            e.learn(call, Known::at_most((cx.max_group_size() - 1).into(), ty));
+        }
+        _ => {}
+    }
+    None
+}
+
+pub fn mark_global_pointers(e: &mut Editor<'_>) {
+    madcap_opt::mark_global_pointers(e, space::CONSTANT);
+}
+
 fn is_in(e: &mut Editor<'_>, cx: &Context<'_>, flat: Value, space: u32) -> Value {
     let (high, aperture) = (e.to_units(flat, Type::I32)[1], aperture(e, cx, space));
     e.icmp(IntCond::Eq, high, aperture)

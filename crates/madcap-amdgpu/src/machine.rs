@@ -2,7 +2,7 @@
 
 use madcap_amd_isa::{Feature, Generation, Op as I, Target};
 use madcap_ir::*;
-use madcap_opt::{Contraction, Editor, Machine, Node};
+use madcap_opt::{Contraction, Editor, Machine, Node, Tuning};
 
 use crate::code::Inputs;
 use crate::ops::{Lanes, Special};
@@ -182,6 +182,20 @@ impl Machine for Context<'_> {
         let has_quicker_mad =
             self.flushes[0] && self.target.has(Feature::MadMacF32) && !self.target.has(Feature::FmacXnor);
         self.has_float(Op::Fma, ty) && !(ty == Type::F32 && has_quicker_mad)
+    }
+
+    fn refine(&self, e: &mut Editor<'_>, call: Value) -> Option<Value> {
+        crate::lower::refine(e, self, call)
+    }
+
+    fn tuning(&self) -> Tuning {
+        Tuning {
+            partly_unrolled: 150,
+            most_copies: 16,
+            unrolled_at_run_time: 0,
+            unrolls_shared: true,
+            indexed_lanes: 16,
+        }
     }
 
     fn contraction(&self) -> Contraction {

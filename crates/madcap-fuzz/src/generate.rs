@@ -69,7 +69,7 @@ pub fn generate(seed: u64, vendor: Vendor) -> Program {
     let mut rng = Rng::with_seed(seed);
     let mut one_in = |count: u32| rng.u32(..count) == 0;
     let (has_odd_widths, has_wide_integers, has_floats) = (one_in(3), one_in(4), one_in(2));
-    let (has_vectors, has_meetings, uses_slots) = (one_in(3), one_in(4), one_in(8));
+    let (has_vectors, has_meetings, uses_slots) = (one_in(3), one_in(4), one_in(3));
     let mix = Mix { salt: rng.u64(..), has_odd_widths, has_wide_integers, has_floats, has_vectors, has_meetings };
     let (blocks, threads) = [(1, 8), (1, 8), (2, 4), (1, 16), (1, 32), (1, 8), (1, 16), (1, 64)][rng.usize(..8)];
     let pointers = match (vendor, rng.u32(..8)) {
@@ -111,7 +111,7 @@ pub fn generate(seed: u64, vendor: Vendor) -> Program {
 }
 
 fn empty_function(header: String, result: Type) -> Function {
-    let entry = Block { statements: Vec::new(), end: Terminator::Return(None) };
+    let entry = Block { statements: Vec::new(), end: Terminator::Return(None), pragma: None };
     Function { header, result, prologue: Vec::new(), variables: Vec::new(), blocks: vec![entry] }
 }
 

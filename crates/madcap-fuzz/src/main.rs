@@ -21,7 +21,7 @@ struct Options {
     /// How many programs
     #[arg(long, default_value_t = 1000)]
     count: u64,
-    /// Each program is compiled once at each of these -O levels
+    /// Each program is compiled once at each of these -O levels. Level 2 is as `madcap llc`, without the optimiser
     #[arg(long, value_delimiter = ',', default_value = "0,1,2,3")]
     levels: Vec<u8>,
     /// The compilations take turns among these GPUs, of one vendor

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
-use crate::program::{Expression, Form, Function, Pointers, Program, Terminator, Vendor};
+use crate::program::{Expression, Form, Function, PRAGMAS, Pointers, Program, Terminator, Vendor};
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -31,6 +31,11 @@ impl fmt::Display for Program {
             }
         }
         f.write_str(&functions)?;
+        for (index, pragma) in
+            PRAGMAS.iter().enumerate().filter(|(index, _)| mentions(&functions, &format!("!{index}")))
+        {
+            writeln!(f, "!{index} = distinct !{{!{index}, !{{!\"llvm.loop.unroll.{pragma}}}}}")?;
+        }
         declarations
             .iter()
             .filter(|(name, _)| mentions(&functions, name))
@@ -196,7 +201,8 @@ impl<'a> Printer<'a> {
             Terminator::Return(Some(value)) => format!("ret {}", typed(value)?),
             Terminator::Return(None) => "ret void".to_owned(),
         };
-        Ok(format!("{out}  {end}\n"))
+        let pragma = function.blocks[block].pragma.map_or(String::new(), |index| format!(", !llvm.loop !{index}"));
+        Ok(format!("{out}  {end}{pragma}\n"))
     }
 
     fn print(mut self, out: &mut String) -> fmt::Result {

@@ -68,7 +68,12 @@ pub struct Function {
 pub struct Block {
     pub statements: Vec<Statement>,
     pub end: Terminator,
+    /// An index into [`PRAGMAS`], for a loop that this block closes.
+    pub pragma: Option<usize>,
 }
+
+/// What follows `llvm.loop.unroll.` in a loop's metadata.
+pub const PRAGMAS: [&str; 5] = ["enable\"", "disable\"", "count\", i32 2", "count\", i32 3", "count\", i32 4"];
 
 #[derive(Clone)]
 pub struct Statement {

@@ -133,6 +133,7 @@ impl Trial {
                 let options = Options {
                     features,
                     level: self.level,
+                    optimize_ir: self.level != 2,
                     max_vgprs: self.max_vgprs,
                     ..Options::loadable(self.gpu.trim_end_matches(self.features()))
                 };

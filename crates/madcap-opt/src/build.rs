@@ -94,6 +94,13 @@ impl Editor<'_> {
         self.f.const_bits(value).filter(|_| self.ty(value).is_small_int())
     }
 
+    /// For a binary `op` whose second operand is a constant integer, its first operand and that constant.
+    #[inline]
+    pub fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
+        let inst = Some(&self[value]).filter(|inst| inst.op == op)?;
+        Some((inst.args[0], self.bits_of(inst.args[1])?))
+    }
+
     #[inline]
     pub fn unary(&mut self, op: Op, a: Value) -> Value {
         self.emit(op, self.ty(a), &[a])

@@ -19,7 +19,7 @@ pub fn simplify_control_flow(e: &mut Editor<'_>) {
     join_blocks(e);
 }
 
-fn resolve_branches(e: &mut Editor<'_>) -> bool {
+pub(crate) fn resolve_branches(e: &mut Editor<'_>) -> bool {
     let mut losers = Vec::new();
     for block in e.f.blocks.keys() {
         let terminator = e.f.terminator(block);
@@ -41,16 +41,21 @@ fn resolve_branches(e: &mut Editor<'_>) -> bool {
     !losers.is_empty()
 }
 
-fn only_target(e: &Editor<'_>, block: Block, terminator: Value) -> Option<Block> {
-    let (succs, args) = (&e.f[block].succs, e.f.args(terminator));
-    let selector = *args.first()?;
-    let index = match e[terminator].op {
-        Op::Return => return None,
-        _ if e[selector].op == Op::Undef || succs.iter().all(|&succ| succ == succs[0]) => 0,
-        Op::Branch => usize::from(e.bits_of(selector)? == 0),
-        _ => e.bits_of(selector).map(|_| args[1..].iter().position(|&case| case == selector).map_or(0, |at| at + 1))?,
-    };
-    Some(succs[index])
+pub(crate) fn only_target(e: &Editor<'_>, block: Block, terminator: Value) -> Option<Block> {
+    let (&first, &selector) = (e.f[block].succs.first()?, e.f.args(terminator).first()?);
+    if e[selector].op == Op::Undef || e.f[block].succs.iter().all(|&succ| succ == first) {
+        return Some(first);
+    }
+    Some(target_for(e, block, terminator, e.bits_of(selector)?))
+}
+
+/// Where a branch or a switch goes when its operand has these bits.
+pub(crate) fn target_for(e: &Editor<'_>, block: Block, terminator: Value, bits: u64) -> Block {
+    let cases = &e.f.args(terminator)[1..];
+    e.f[block].succs[match e[terminator].op {
+        Op::Branch => usize::from(bits == 0),
+        _ => cases.iter().position(|&case| e.bits_of(case) == Some(bits)).map_or(0, |at| at + 1),
+    }]
 }
 
 fn join_blocks(e: &mut Editor<'_>) {
@@ -61,11 +66,7 @@ fn join_blocks(e: &mut Editor<'_>) {
             && e.f[next].preds.len() == 1
             && e.f.phis(next).is_empty()
         {
-            let insts = std::mem::take(&mut e.f[next].insts);
-            e.f[block].insts.pop();
-            e.f[block].insts.extend(insts);
-            e.f.move_successors(next, block);
-            e.f[next].preds.clear();
+            e.absorb(block, next);
             changed = true;
         }
     }

@@ -129,6 +129,27 @@ impl<'m> Editor<'m> {
         self.facts[value.index()].home
     }
 
+    pub(crate) fn set_home(&mut self, value: Value, block: Block) {
+        self.facts[value.index()].home = block;
+    }
+
+    /// Brings every value's home up to date without a sweep.
+    pub(crate) fn find_homes(&mut self) {
+        for (block, data) in &self.f.blocks {
+            data.insts.iter().for_each(|value| self.facts[value.index()].home = block);
+        }
+    }
+
+    /// The phis that the current block has so far.
+    pub(crate) fn placed_phis(&self) -> &[Value] {
+        &self.phis
+    }
+
+    /// What the next sweep will use for a value.
+    pub(crate) fn resolved(&self, value: Value) -> Value {
+        std::iter::successors(Some(value), |old| self.facts[old.index()].replacement.some()).last().unwrap_or(value)
+    }
+
     /// Exact after dead code has been removed, and an estimate after that. Fit to decide only what is profitable.
     #[inline]
     pub fn uses(&self, value: Value) -> u32 {
@@ -174,7 +195,7 @@ impl<'m> Editor<'m> {
     }
 
     #[inline]
-    fn cover_new_values(&mut self) {
+    pub(crate) fn cover_new_values(&mut self) {
         while self.facts.len() < self.f.value_count() {
             let known = Known::of_leaf(self, Value::from_u32(self.facts.len() as u32));
             self.facts.push(Facts { known, ..Facts::default() });
@@ -261,6 +282,15 @@ impl<'m> Editor<'m> {
         for arg in self.f.args_mut(value) {
             while let Some(new) = self.facts[arg.index()].replacement.some() {
                 *arg = new;
+            }
+        }
+    }
+
+    /// Brings all operands up to date without a sweep.
+    pub(crate) fn apply_replacements(&mut self) {
+        for block in self.f.blocks.keys() {
+            for index in 0..self.f[block].insts.len() {
+                self.update_operands(self.f[block].insts[index]);
             }
         }
     }

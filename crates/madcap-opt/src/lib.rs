@@ -5,19 +5,30 @@
 
 pub mod analysis;
 mod build;
+mod copies;
+mod cost;
 mod editor;
 mod fold;
+mod graph;
 mod legalize;
 mod machine;
 mod maths;
 mod pieces;
+mod ssa;
 
 mod address_spaces;
+mod branches;
+mod calls;
+mod combine;
 mod control_flow;
 mod dead_code;
 mod division;
 mod entries;
+mod forward;
 mod frame;
+mod host_pointers;
+mod index_slots;
+mod loops;
 mod merge_accesses;
 mod multiply_add;
 mod offsets;
@@ -30,9 +41,11 @@ mod switches;
 mod transfers;
 mod variadics;
 
+pub use calls::CallGraph;
 pub use editor::{Editor, Node, Values};
 pub use entries::{copy_aliased_definitions, copy_called_kernels, gather_constructors};
-pub use machine::{Contraction, FLAT, GLOBAL, Machine, is_register};
+pub use host_pointers::mark_global_pointers;
+pub use machine::{Contraction, FLAT, GLOBAL, Machine, Tuning, is_register};
 pub use maths::exp_from_exp2;
 pub use pieces::part_type;
 pub use stack_atomics::guard_stack_atomics;
@@ -41,20 +54,28 @@ pub use variadics::expand_variadics;
 /// Every pass that a pipeline can list.
 pub mod passes {
     pub use crate::address_spaces::infer_address_spaces;
+    pub use crate::branches::{thread_jumps, tidy_branches};
+    pub use crate::calls::inline_calls;
+    pub use crate::combine::combine;
     pub use crate::control_flow::simplify_control_flow;
     pub use crate::dead_code::remove_dead_code;
     pub use crate::division::reduce_division;
     pub use crate::fold::simplify;
+    pub use crate::forward::{forward_loads, remove_dead_stores};
     pub use crate::frame::lay_out_frame;
+    pub use crate::index_slots::index_slots;
     pub use crate::legalize::legalize;
+    pub use crate::loops::{
+        hoist_invariants, keep_locations_in_slots, reduce_strength, rotate_loops, unroll_fully, unroll_partly,
+    };
     pub use crate::maths::expand_maths;
     pub use crate::merge_accesses::merge_accesses;
     pub use crate::multiply_add::{fuse_multiply_adds, shape_integer_multiply_adds};
     pub use crate::offsets::split_offsets;
     pub use crate::promote_slots::promote_slots;
-    pub use crate::read_only::mark_read_only_loads;
+    pub use crate::read_only::{mark_read_only_loads, mark_unwritten_parameters};
     pub use crate::sink::sink;
     pub use crate::split_aggregates::split_aggregates;
     pub use crate::switches::lower_switches;
-    pub use crate::transfers::expand_transfers;
+    pub use crate::transfers::{expand_short_transfers, expand_transfers};
 }

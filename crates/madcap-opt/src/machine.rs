@@ -16,6 +16,20 @@ pub enum Contraction {
     Fast,
 }
 
+/// What the optimiser does differently for each vendor. Sizes are in its rough count of instructions.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tuning {
+    /// The size to which a loop with a constant count is unrolled partly, and the most copies for that.
+    pub partly_unrolled: u64,
+    pub most_copies: u64,
+    /// The largest loop that is unrolled unasked though its count is not a constant.
+    pub unrolled_at_run_time: u64,
+    /// Whether loops over shared memory are unrolled fully up to a larger size.
+    pub unrolls_shared: bool,
+    /// The most dwords of an array that is kept in registers though it is indexed at run time.
+    pub indexed_lanes: u32,
+}
+
 pub trait Machine {
     /// Whether one instruction does `op` from an `operand` to a `result`, both [`is_register`] types.
     ///
@@ -37,6 +51,16 @@ pub trait Machine {
     /// Whether pointers into these two different address spaces can name the same byte.
     fn spaces_overlap(&self, a: u32, b: u32) -> bool;
 
+    /// Before lowering, gives a call to an intrinsic its true effects and what is known of its bits. Or gives the value
+    /// that takes its place.
+    fn refine(&self, _: &mut Editor<'_>, _call: Value) -> Option<Value> {
+        None
+    }
+
+    fn tuning(&self) -> Tuning {
+        Tuning::default()
+    }
+
     fn contraction(&self) -> Contraction;
 
     /// Whether a fused multiply-add is the best way to multiply and add, where either would do.
@@ -48,6 +72,7 @@ pub trait Machine {
 /// The address space whose pointers can point into the others, on both vendors.
 pub const FLAT: u32 = 0;
 pub const GLOBAL: u32 = 1;
+pub const SHARED: u32 = 3;
 
 /// Whether a value of this type fits one register as it is. Vectors do if they fill 32 bits with 8- or 16-bit lanes.
 #[inline]

@@ -10,7 +10,7 @@ const DEPTH: u32 = 6;
 
 /// How the value at hand reaches the width of the address.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Widening {
+pub(crate) enum Widening {
     None,
     Signed,
     Unsigned,
@@ -46,7 +46,7 @@ pub fn split_offsets(e: &mut Editor<'_>) {
 }
 
 /// Whether widening the result of an operation is the same as doing it on widened operands.
-fn distributes(inst: &Inst, widening: Widening) -> bool {
+pub(crate) fn distributes(inst: &Inst, widening: Widening) -> bool {
     match (inst.op, widening) {
         (Op::Or, _) => inst.flags.contains(Flags::DISJOINT),
         (_, Widening::None) => true,
@@ -56,7 +56,7 @@ fn distributes(inst: &Inst, widening: Widening) -> bool {
 }
 
 /// How to look through an extension, if that is possible.
-fn through_extension(e: &Editor<'_>, inst: &Inst, widening: Widening) -> Option<Widening> {
+pub(crate) fn through_extension(e: &Editor<'_>, inst: &Inst, widening: Widening) -> Option<Widening> {
     let inner = &e[inst.args[0]];
     let is_non_negative = inst.flags.contains(Flags::NNEG) || e.is_non_negative(inst.args[0]);
     match inst.op {

@@ -3,14 +3,15 @@
 //! 1. Find the slots that are only loaded and stored, at constant offsets.
 //! 2. Cut each wherever an access begins or ends. Every stretch between two cuts is a variable, and every access covers
 //!    whole variables.
-//! 3. Put phis at the iterated dominance frontier of the stores to each variable (Cytron et al., 1991).
-//! 4. In one sweep, replace each load by the variables' current values.
+//! 3. In one sweep, replace each load by the variables' current values.
 
 use std::ops::Range;
 
 use madcap_ir::*;
+use smallvec::SmallVec;
 
-use crate::{Editor, Node, Values};
+use crate::ssa::Variables;
+use crate::{Editor, Values};
 
 /// A place in a slot, as a position in all slots laid end to end.
 #[derive(Clone, Copy)]
@@ -40,17 +41,18 @@ struct Slots {
     variables: Vec<Variable>,
 }
 
-pub fn promote_slots(e: &mut Editor<'_>) {
+/// Gives whether it promoted any.
+pub fn promote_slots(e: &mut Editor<'_>) -> bool {
     if !e.f[Block::ENTRY].insts.iter().any(|&value| matches!(e[value].op, Op::Alloca(..))) {
-        return;
+        return false;
     }
     let mut slots = Slots::find(e);
     if slots.slots.iter().all(|slot| slot.escapes) {
-        return;
+        return false;
     }
     slots.cut(e);
-    let phis = slots.place_phis(e);
-    slots.rename(e, &phis);
+    slots.rename(e);
+    true
 }
 
 impl Slots {
@@ -145,60 +147,23 @@ impl Slots {
         }
     }
 
-    /// For each block, its new phis with their variables. Their operands are still `undef`.
-    fn place_phis(&self, e: &mut Editor<'_>) -> Vec<Vec<(usize, Value)>> {
-        let frontiers = dominance_frontiers(e);
-        let mut phis = vec![Vec::<(usize, Value)>::new(); e.f.blocks.len()];
-        for (index, variable) in self.variables.iter().enumerate().filter(|(_, variable)| variable.crosses_blocks) {
-            let mut pending = variable.stores.clone();
-            while let Some(block) = pending.pop() {
-                for &join in &frontiers[block.index()] {
-                    if phis[join.index()].last().is_none_or(|&(last, _)| last != index) {
-                        let ty = variable.ty();
-                        let args = Values::from_elem(e.undef(ty), e.f[join].preds.len());
-                        let phi = e.create(Node { op: Op::Phi, ty, flags: Flags::empty(), args: &args });
-                        phis[join.index()].push((index, phi));
-                        pending.push(join);
-                    }
-                }
-            }
-        }
-        phis
-    }
-
-    fn rename(&self, e: &mut Editor<'_>, phis: &[Vec<(usize, Value)>]) {
-        let mut current = Current { values: vec![Value::NONE; self.variables.len()], undo: Vec::new() };
-        let mut entered = None;
-        let edges = phi_edges(e, phis);
+    fn rename(&self, e: &mut Editor<'_>) {
+        let variables = self.variables.iter().map(|v| (v.ty(), if v.crosses_blocks { &v.stores[..] } else { &[] }));
+        let mut current = Variables::new(e, variables);
         e.sweep(|e, value| {
-            let block = e.block();
-            if entered.replace(block) != Some(block) {
-                current.enter(e, block);
-                for &(variable, phi) in &phis[block.index()] {
-                    e.place(phi);
-                    current.set(block, variable, phi);
-                }
-            }
+            current.visit(e, value);
             let Inst { op, args: [address, stored, _], .. } = e[value];
-            if op.is_terminator() {
-                for &(succ, position) in &edges[block.index()] {
-                    for &(variable, phi) in &phis[succ.index()] {
-                        e.f.args_mut(phi)[position] = current.get(e, self, variable);
-                    }
-                }
-            }
             if matches!(op, Op::LifetimeStart | Op::LifetimeEnd) && self.is_promoted(address) {
                 return Some(Value::NONE);
             }
             let covered = self.variables_in(&self.promoted_access(e, value)?);
-            let types: Vec<_> = self.variables[covered.clone()].iter().map(Variable::ty).collect();
+            let types: SmallVec<[_; 8]> = self.variables[covered.clone()].iter().map(Variable::ty).collect();
             if let Op::Store(_) = op {
-                covered
-                    .zip(recut(e, &[stored], &types))
-                    .for_each(|(variable, piece)| current.set(block, variable, piece));
+                let pieces = recut(e, &[stored], &types);
+                covered.zip(pieces).for_each(|(variable, piece)| current.set(e, variable, piece));
                 return Some(Value::NONE);
             }
-            let pieces: Values = covered.map(|variable| current.get(e, self, variable)).collect();
+            let pieces: Values = covered.map(|variable| current.get(e, variable)).collect();
             Some(recut(e, &pieces, &[e.ty(value)])[0])
         });
     }
@@ -210,29 +175,6 @@ impl Variable {
         let lane_size = Align::of(size.into()).bytes().min(8) as u32;
         let lane = Type::int(8 * lane_size);
         self.ty.unwrap_or(if size == lane_size { lane } else { lane.vector(size / lane_size) })
-    }
-}
-
-/// The value of each variable at the point that the sweep has reached.
-struct Current {
-    values: Vec<Value>,
-    /// What each assignment overwrote, and its block.
-    undo: Vec<(Block, usize, Value)>,
-}
-
-impl Current {
-    fn enter(&mut self, e: &Editor<'_>, block: Block) {
-        while let Some((_, variable, old)) = self.undo.pop_if(|(home, ..)| !e.dominators.dominates(*home, block)) {
-            self.values[variable] = old;
-        }
-    }
-
-    fn set(&mut self, block: Block, variable: usize, value: Value) {
-        self.undo.push((block, variable, std::mem::replace(&mut self.values[variable], value)));
-    }
-
-    fn get(&self, e: &mut Editor<'_>, slots: &Slots, variable: usize) -> Value {
-        self.values[variable].some().unwrap_or_else(|| e.undef(slots.variables[variable].ty()))
     }
 }
 
@@ -248,27 +190,4 @@ fn recut(e: &mut Editor<'_>, values: &[Value], types: &[Type]) -> Values {
     let units: Vec<_> = values.iter().flat_map(|&value| e.to_units(value, Type::int(8 * unit_size as u32))).collect();
     let mut rest = &units[..];
     types.iter().zip(counts).map(|(&ty, count)| e.from_units(rest.split_off(..count).unwrap_or_default(), ty)).collect()
-}
-
-fn dominance_frontiers(e: &Editor<'_>) -> Vec<Vec<Block>> {
-    let mut frontiers = vec![Vec::new(); e.f.blocks.len()];
-    for &join in e.dominators.preorder() {
-        for &pred in &e.f[join].preds {
-            let mut runner = pred;
-            while runner != e.dominators.parent(join) && frontiers[runner.index()].last() != Some(&join) {
-                frontiers[runner.index()].push(join);
-                runner = e.dominators.parent(runner);
-            }
-        }
-    }
-    frontiers
-}
-
-/// For each block, its successors that have new phis, with its position among their predecessors.
-fn phi_edges(e: &Editor<'_>, phis: &[Vec<(usize, Value)>]) -> Vec<Vec<(Block, usize)>> {
-    let mut edges = vec![Vec::new(); phis.len()];
-    for (block, data) in e.f.blocks.iter().filter(|(block, _)| !phis[block.index()].is_empty()) {
-        data.preds.iter().enumerate().for_each(|(position, pred)| edges[pred.index()].push((block, position)));
-    }
-    edges
 }

@@ -10,6 +10,8 @@ use crate::Editor;
 /// The most accesses, once they have been narrowed to their alignment, that are made without a loop.
 const MAX_STRAIGHT_ACCESSES: u64 = 64;
 const MAX_STRAIGHT_BYTES: u64 = 256;
+/// For a stack slot, which could then be kept in registers.
+const MAX_SLOT_BYTES: u64 = 1024;
 const WIDEST: u64 = 16;
 
 struct Job {
@@ -21,6 +23,15 @@ struct Job {
 }
 
 pub fn expand_transfers(e: &mut Editor<'_>) {
+    expand(e, true);
+}
+
+/// Leaves those that need a loop, whose length may yet turn out to be a constant.
+pub fn expand_short_transfers(e: &mut Editor<'_>) {
+    expand(e, false);
+}
+
+fn expand(e: &mut Editor<'_>, makes_loops: bool) {
     if !e.any(|inst| matches!(inst.op, Op::MemCopy(_) | Op::MemMove(_) | Op::MemSet(_))) {
         return;
     }
@@ -39,7 +50,11 @@ pub fn expand_transfers(e: &mut Editor<'_>) {
             Some(bytes) if bytes <= MAX_STRAIGHT_BYTES.min(MAX_STRAIGHT_ACCESSES * job.step()) => {
                 job.straight(e, 0..bytes)
             }
-            _ => job.looped(e, length),
+            Some(bytes) if !makes_loops && bytes <= MAX_SLOT_BYTES && job.step() >= 4 && job.has_slot(e) => {
+                job.straight(e, 0..bytes)
+            }
+            _ if makes_loops => job.looped(e, length),
+            _ => return None,
         }
         Some(Value::NONE)
     });
@@ -49,6 +64,10 @@ impl Job {
     /// The widest access that both sides' alignment allows.
     fn step(&self) -> u64 {
         self.transfer.to.min(self.transfer.from).bytes().min(WIDEST)
+    }
+
+    fn has_slot(&self, e: &Editor<'_>) -> bool {
+        [self.to, self.from].into_iter().any(|address| matches!(e[e.object_of(address)].op, Op::Alloca(..)))
     }
 
     fn access(&self, align: Align) -> Access {

@@ -151,6 +151,24 @@ fn copy_to_stack(e: &mut Editor<'_>, cx: &Context<'_>, slot: Value, size: u64, a
     copy
 }
 
+/// The part of lowering that the optimiser gains by, which does not depend on the function that a call ends up in.
+pub(crate) fn refine(e: &mut Editor<'_>, cx: &Context<'_>, call: Value) -> Option<Value> {
+    let ((Op::Intrinsic(symbol), _) | (Op::Call(_), Op::Symbol(symbol))) =
+        (e[call].op, e[*e.f.args(call).first().unwrap_or(&call)].op)
+    else {
+        return None;
+    };
+    match cx.program.intrinsic(symbol)? {
+        Intrinsic::Instruction(instruction) if e[call].op == Op::Intrinsic(symbol) => {
+            e.f[call].flags = instruction.effects;
+            e.learn(call, Lowering { cx }.range_of(&e.module.symbols[symbol].name));
+            None
+        }
+        Intrinsic::Builtin(_) => Lowering { cx }.intrinsic(e, call, symbol).ok()?,
+        _ => None,
+    }
+}
+
 struct Lowering<'c> {
     cx: &'c Context<'c>,
 }

@@ -111,6 +111,10 @@ impl Machine for Context<'_> {
         matches!((a.min(b), a.max(b)), (space::FLAT, _) | (space::SHARED, space::CLUSTER))
     }
 
+    fn refine(&self, e: &mut Editor<'_>, call: Value) -> Option<Value> {
+        crate::lower::refine(e, self, call)
+    }
+
     fn contraction(&self) -> Contraction {
         self.target().contraction
     }

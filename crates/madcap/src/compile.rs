@@ -77,6 +77,10 @@ impl Options {
         name.starts_with("gfx") || assembler::Gpu::named(name.split(':').next().unwrap_or_default()).is_some()
     }
 
+    pub(crate) fn optimizes_ir(&self) -> bool {
+        self.optimize_ir && self.level > 0
+    }
+
     fn amd_target(&self, triple: &str) -> Result<amd::Target, Diagnostic> {
         if !triple.is_empty() && !triple.starts_with("amdgcn") {
             return Err(Diagnostic::error(format!("cannot compile code for '{triple}' to AMD code")));
@@ -152,6 +156,6 @@ pub fn compile_traced(source: Source<'_>, options: &Options, trace: &mut Trace) 
     {
         amd::compile(input, &options.amd_target(triple)?, options, trace)
     } else {
-        ptx::compile(input, &options.ptx_target(triple, &header)?, options.level, trace)
+        ptx::compile(input, &options.ptx_target(triple, &header)?, options, trace)
     }
 }

@@ -5,7 +5,9 @@ use madcap::{Options, Source};
 /// `;` separates lines.
 fn error(ir: &str, gpu: &str) -> String {
     let ir = ir.replace(';', "\n");
-    let error = madcap::compile(Source::new("t.ll", ir.as_bytes()), &Options::for_gpu(gpu)).expect_err(&ir);
+    // The optimiser would remove some of what is at fault.
+    let options = Options { optimize_ir: false, ..Options::for_gpu(gpu) };
+    let error = madcap::compile(Source::new("t.ll", ir.as_bytes()), &options).expect_err(&ir);
     let place = error.location.map(|at| format!("{}:{}: ", at.line, at.column)).unwrap_or_default();
     [place + &error.message].into_iter().chain(error.notes).collect::<Vec<_>>().join(" / ")
 }

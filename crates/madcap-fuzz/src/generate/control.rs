@@ -2,7 +2,7 @@
 
 use super::Generator;
 use super::memory::Address;
-use crate::program::{Block, Expression, REGION_BYTES, Terminator, Vendor};
+use crate::program::{Block, Expression, PRAGMAS, REGION_BYTES, Terminator, Vendor};
 use crate::types::{I1, I32, Numeric, Type};
 
 /// Where a statement stands.
@@ -40,7 +40,7 @@ impl Generator {
     }
 
     fn new_block(&mut self) -> usize {
-        self.function.blocks.push(Block { statements: Vec::new(), end: Terminator::Return(None) });
+        self.function.blocks.push(Block { statements: Vec::new(), end: Terminator::Return(None), pragma: None });
         self.function.blocks.len() - 1
     }
 
@@ -60,7 +60,7 @@ impl Generator {
         self.budget = self.budget.saturating_sub(1);
         let may_nest = self.budget > 0 && context.nesting < DEEPEST;
         let may_repeat = may_nest && context.repeats * 4 <= MOST_REPEATS;
-        match self.weighted(&[20, 5, 5, 3, 1, 1, 2, 1, 1, 2, 3, 1, 2]) {
+        match self.weighted(&[20, 5, 5, 3, 1, 1, 2, 1, 1, 2, 3, 1, 2, 1]) {
             1 => self.store(),
             2 if may_nest => self.branch(context),
             3 if may_repeat => self.counted_loop(context),
@@ -70,6 +70,7 @@ impl Generator {
             7 => self.transfer(),
             8 => self.atomic(),
             12 if may_nest => self.with_slot(context),
+            13 => self.small_array(),
             9 => self.call(None, 1).into_iter().for_each(|call| self.keep(call)),
             10 if context.is_uniform && self.mix.has_meetings => self.meeting(),
             // Values that trade places around a loop make its phis depend on each other.
@@ -135,6 +136,12 @@ impl Generator {
             alignment: size,
             operands,
         };
+        self.load_or_store(address, ty);
+        let text = format!("$r = getelementptr inbounds i8, ptr $0, i32 {size}");
+        self.assign(cursor, Expression::template(Type::Cursor, text, [self.variable(cursor)]));
+    }
+
+    fn load_or_store(&mut self, address: Address, ty: Numeric) {
         if self.one_in(2) {
             let value = self.expression(ty, 1);
             self.store_to(address, ty, value);
@@ -142,8 +149,33 @@ impl Generator {
             let value = self.load_from(address, ty);
             self.keep(value);
         }
-        let text = format!("$r = getelementptr inbounds i8, ptr $0, i32 {size}");
-        self.assign(cursor, Expression::template(Type::Cursor, text, [self.variable(cursor)]));
+    }
+
+    /// Reads or writes the element that a loop's counter, of at most so many rounds, has come to.
+    fn access_by_count(&mut self, ty: Numeric, counter: usize, start: i32, step: i32, most: i32) {
+        let size = 1 << (REGION_BYTES / (most * step).unsigned_abs()).min(4).ilog2();
+        let (flag, operands) =
+            (self.pick(&["", "nsw "]), if step > 0 { format!("$1, {start}") } else { format!("{start}, $1") });
+        let lines = format!(
+            "%.index = sub {flag}{ty} {operands}\n%.at = getelementptr inbounds [{size} x i8], ptr $0, {ty} %.index\n"
+        );
+        let operands = vec![self.leaf(&Type::Pointer), self.variable(counter)];
+        self.load_or_store(Address { lines, pointer_type: "ptr", alignment: size, operands }, Numeric::int(8 * size));
+    }
+
+    /// A few accesses to an array that is small enough for registers.
+    fn small_array(&mut self) {
+        let (slot, bytes) = (format!("%array{}x", self.function.prologue.len()), self.pick(&[16, 32, 64]));
+        let fill = format!(
+            "\ncall void @llvm.memcpy.p0.p0.i32(ptr align 16 {slot}, ptr align 16 %region, i32 {bytes}, i1 false)"
+        );
+        self.stack_slot(&slot, bytes, &fill);
+        for _ in 0..self.rng.u32(2..5) {
+            let (ty, index) =
+                (self.pick(&[I32, I32, Numeric::int(64)]), (!self.one_in(4)).then(|| self.expression(I32, 1)));
+            let address = self.address(("ptr", &slot, bytes), ty.bits() / 8, ty.bits() / 8, index);
+            self.load_or_store(address, ty);
+        }
     }
 
     /// A condition that goes both ways more often than a random comparison does.
@@ -179,7 +211,7 @@ impl Generator {
 
     fn counted_loop(&mut self, context: Context) {
         let ty = self.numeric_where(|ty| ty.is_int() && ty.lanes == 1 && (8..=64).contains(&ty.width())).unwrap_or(I32);
-        let (step, start) = (self.pick(&[1, 1, 1, 2, 3, -1, -2]), self.pick(&[0, 0, 1, -3, 20]));
+        let (step, start) = (self.pick(&[1i32, 1, 1, 2, 3, -1, -2]), self.pick(&[0, 0, 1, -3, 20]));
         let (kind, most) = (self.rng.u32(..3), if context.repeats == 1 && self.one_in(4) { 16 } else { 4 });
         let is_uniform = context.is_uniform && kind < 2;
         let limit = if kind == 0 {
@@ -206,6 +238,20 @@ impl Generator {
             format!("$r = icmp {relation} {ty} $0, $1"),
             [self.variable(counter), self.variable(limit)],
         );
+        // The same test, with the limit taken in or the sides exchanged.
+        let goes_on = match (relation, self.rng.u32(..4)) {
+            ("slt" | "sgt", 0) => {
+                let text =
+                    format!("%.last = sub {ty} $1, {}\n$r = icmp {}e {ty} $0, %.last", step.signum(), &relation[..2]);
+                Expression::template(I1, text, [self.variable(counter), self.variable(limit)])
+            }
+            ("slt", 1) => Expression::template(
+                I1,
+                format!("$r = icmp sgt {ty} $1, $0"),
+                [self.variable(counter), self.variable(limit)],
+            ),
+            _ => goes_on,
+        };
         let cursor = self.one_in(3).then(|| {
             let start = self.leaf(&Type::Pointer);
             self.counter(Expression::template(Type::Cursor, "$r = bitcast ptr $0 to ptr", [start]))
@@ -223,6 +269,10 @@ impl Generator {
         self.statements(Context { repeats: context.repeats * most as u32, is_uniform, innermost_loop, ..context });
         self.end(Terminator::Jump(latch), latch);
         cursor.into_iter().for_each(|cursor| self.advance(cursor));
+        if self.one_in(2) {
+            self.access_by_count(ty, counter, start, step, most);
+        }
+        self.function.blocks[latch].pragma = self.one_in(2).then(|| self.rng.usize(..PRAGMAS.len()));
         let text = format!("$r = add {}{ty} $0, {step}", self.pick(&["", "nsw "]));
         self.assign(counter, Expression::template(ty, text, [self.variable(counter)]));
         self.end(

@@ -3,6 +3,7 @@
 use madcap_ir::*;
 
 use crate::Editor;
+use crate::machine::SHARED;
 
 /// The bytes that a load or store touches.
 #[derive(Clone, Copy)]
@@ -18,19 +19,48 @@ impl Location {
     pub fn end(self) -> i64 {
         self.start + self.size as i64
     }
+
+    pub fn covers(self, other: Self) -> bool {
+        self.base == other.base && self.start <= other.start && other.end() <= self.end()
+    }
+
+    pub fn is_same(self, other: Self) -> bool {
+        (self.base, self.start, self.size) == (other.base, other.start, other.size)
+    }
 }
 
 impl Editor<'_> {
     /// Where a load, store or atomic goes.
     pub fn location(&self, value: Value) -> Option<Location> {
-        const LONGEST_WALK: usize = 12;
         let inst = &self[value];
         let (access, base) = (inst.op.access()?, inst.args[0]);
         let size = self.types().store_size(if inst.ty == Type::VOID { self.ty(inst.args[1]) } else { inst.ty });
-        let step =
-            |&pointer: &Value| matches!(self[pointer].op, Op::PtrAdd | Op::SpaceCast).then(|| self[pointer].args[0]);
-        let object = std::iter::successors(Some(base), step).take(LONGEST_WALK).last()?;
-        Some(Location { base, start: access.offset.into(), size, object })
+        Some(Location { base, start: access.offset.into(), size, object: self.object_of(base) })
+    }
+
+    /// Where a load or store goes that is neither atomic nor volatile.
+    pub fn plain_location(&self, value: Value) -> Option<Location> {
+        matches!(self[value].op, Op::Load(access) | Op::Store(access) if access.is_plain())
+            .then(|| self.location(value))?
+    }
+
+    /// All that can be reached from a pointer.
+    pub fn whole_object(&self, base: Value) -> Location {
+        Location { base, start: -1 << 61, size: 1 << 62, object: self.object_of(base) }
+    }
+
+    /// What a pointer is an offset from, as far as a short walk finds.
+    pub fn object_of(&self, pointer: Value) -> Value {
+        const LONGEST_WALK: usize = 12;
+        let step = |&pointer: &Value| {
+            let is_advanced = |next: Value| self[next].op == Op::PtrAdd && self[next].args[0] == pointer;
+            match (self[pointer].op, self.f.args(pointer)) {
+                (Op::PtrAdd | Op::SpaceCast, &[base, ..]) => Some(base),
+                (Op::Phi, &[start, next] | &[next, start]) if is_advanced(next) => Some(start),
+                _ => None,
+            }
+        };
+        std::iter::successors(Some(pointer), step).take(LONGEST_WALK).last().unwrap_or(pointer)
     }
 
     pub fn may_overlap(&self, a: Location, b: Location) -> bool {
@@ -50,9 +80,21 @@ impl Editor<'_> {
         match (self[object].op, self[other].op) {
             (Op::Alloca(..), Op::Alloca(..) | Op::Symbol(_) | Op::Param(_)) => true,
             (Op::Symbol(a), Op::Symbol(b)) => is_variable(a) && is_variable(b),
+            // The host has no flat address of shared memory to give.
+            (Op::Param(_), Op::Symbol(_))
+                if self.ty(other).space() == SHARED && self.ty(object).space() != SHARED && self.is_kernel() =>
+            {
+                true
+            }
             (Op::Param(_), Op::Param(_) | Op::Symbol(_)) => self.param_traits(object).contains(ParamTraits::NO_ALIAS),
             _ => false,
         }
+    }
+
+    pub fn is_kernel(&self) -> bool {
+        self.module
+            .prototype(self.f.symbol)
+            .is_some_and(|prototype| prototype.signature.convention == Convention::Kernel)
     }
 
     /// The attributes of the parameter that a value is, if it is one.

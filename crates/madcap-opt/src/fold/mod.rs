@@ -6,7 +6,7 @@
 
 mod casts;
 mod compare;
-mod evaluate;
+pub(crate) mod evaluate;
 mod integer;
 mod structure;
 
@@ -15,7 +15,7 @@ use madcap_ir::*;
 use crate::{Editor, Node};
 
 /// Folds emit instructions, which are folded in turn. Past this depth only those that legalisation relies on apply.
-const MAX_DEPTH: u32 = 12;
+pub(crate) const MAX_DEPTH: u32 = 12;
 
 /// Folds and value-numbers every instruction, with what is known of each one's bits.
 pub fn simplify(e: &mut Editor<'_>) {
@@ -74,9 +74,15 @@ impl Editor<'_> {
         if others.all(|other| other == first) {
             return Some(first);
         }
+        self.learn_phi(phi);
+        None
+    }
+
+    pub(crate) fn learn_phi(&mut self, phi: Value) {
+        let args = self.f.args(phi);
+        let Some(&first) = args.iter().find(|&&arg| arg != phi) else { return };
         let known = args.iter().fold(self.known(first), |known, &arg| known.either(self.stepped_bits(phi, arg, first)));
         self.learn(phi, known);
-        None
     }
 
     /// What is known of a phi's operand. One that only adds a step to the phi keeps the step's low zero bits, provided

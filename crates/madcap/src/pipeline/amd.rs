@@ -20,12 +20,14 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("lower-switches",         Always,     Shared(lower_switches)),
     ("expand-transfers",       Always,     Shared(expand_transfers)),
     ("split-aggregates",       Always,     Shared(split_aggregates)),
-    ("promote-slots",          Optimizing, Shared(promote_slots)),
+    ("promote-slots",          Optimizing, Shared(|e| _ = promote_slots(e))),
+    ("mark-global-pointers",   Optimizing, Shared(mark_global_pointers)),
     ("infer-address-spaces",   Always,     Shared(infer_address_spaces)),
     ("guard-stack-atomics",    Always,     Own(guard_stack_atomics)),
     ("mark-read-only-loads",   Optimizing, Shared(mark_read_only_loads)),
     ("split-offsets",          Optimizing, Shared(split_offsets)),
     ("remove-dead-code",       Optimizing, Shared(remove_dead_code)),
+    ("reduce-strength",        Optimizing, Shared(reduce_strength)),
     ("merge-accesses",         Optimizing, Shared(merge_accesses)),
     ("lay-out-frame",          Always,     Fallible(|e, _| lay_out_frame(e))),
     ("lower-space-casts",      Always,     Own(lower_space_casts)),
@@ -55,12 +57,16 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
         .map_err(|fault| input.explain(fault))?;
     madcap_opt::copy_aliased_definitions(&mut module, &mut functions, true);
     madcap_opt::copy_called_kernels(&mut module, &mut functions);
-    let mut program = Program::new(&module, &functions, &target.gpu, target.contraction);
-    (program.flushes_by_default, program.max_vgprs) = (options.flush_denormals, options.max_vgprs);
+    if options.optimizes_ir() {
+        let program = program_of(&module, &[], target, options);
+        let optimized = super::optimize(&module, functions, |f| program.context(f), options.level, trace);
+        functions = optimized.map_err(|fault| input.explain(fault))?.finish(&mut module);
+    }
+    let program = program_of(&module, &functions, target, options);
     trace.lap("prepare");
     let listing = Listing::new(&program, target.os, options.emit != Emit::Listing);
     let Finished { text, encoded, kernels } =
-        fill(listing, &program, functions, options.level, trace).map_err(|fault| input.explain(fault))?;
+        fill(listing, &program, functions, options, trace).map_err(|fault| input.explain(fault))?;
     trace.kernels = kernels;
     trace.lap("print");
     let emit = match options.emit {
@@ -96,16 +102,24 @@ fn control_constant(module: &Module, name: &[u8], target: &Target, options: &Opt
     })
 }
 
+fn program_of<'m>(module: &'m Module, functions: &[Function], target: &'m Target, options: &Options) -> Program<'m> {
+    let mut program = Program::new(module, functions, &target.gpu, target.contraction);
+    (program.flushes_by_default, program.max_vgprs) = (options.flush_denormals, options.max_vgprs);
+    program
+}
+
 fn fill(
     mut listing: Listing<'_>,
     program: &Program<'_>,
     functions: Vec<Function>,
-    level: u8,
+    options: &Options,
     trace: &mut Trace,
 ) -> Result<Finished, Fault> {
+    let level = options.level;
     for function in functions {
         let cx = program.context(&function)?;
         let mut e = Editor::new(program.module, &cx, function);
+        trace.after_pass(super::first_name(options), &e)?;
         super::run(passes(), &mut e, &cx, level, trace)?;
         listing.add(madcap_amdgpu::generate(&e, &cx, level > 0, trace.verify_each, |stage| trace.lap(stage))?);
         trace.lap("print");

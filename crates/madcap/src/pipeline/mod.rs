@@ -1,38 +1,55 @@
 //! The passes of each back end, in order. `docs/architecture.md` says why each is where it is.
 
 pub mod amd;
+mod optimizer;
 pub mod ptx;
 
 use madcap_ir::Fault;
 use madcap_opt::Editor;
 
-use crate::Trace;
+use self::optimizer::optimize;
+use crate::{Options, Trace};
 
 /// `C` is the back end's view of the function.
 enum Run<C> {
     Shared(fn(&mut Editor<'_>)),
+    /// Gives whether it changed anything, in which case the function is cleaned up.
+    Changing(fn(&mut Editor<'_>) -> bool),
     Own(fn(&mut Editor<'_>, &C)),
     Fallible(fn(&mut Editor<'_>, &C) -> Result<(), Fault>),
 }
 
-#[derive(PartialEq)]
+/// The least level at which a pass runs.
+#[derive(Clone, Copy)]
 enum When {
     Always,
-    /// At -O1 and above.
     Optimizing,
+    /// For the passes that trade size for speed.
+    Growing,
 }
 
 type Pass<C> = (&'static str, When, Run<C>);
 
 fn names<C>(passes: &[Pass<C>]) -> impl Iterator<Item = &'static str> + Clone {
-    ["read"].into_iter().chain(passes.iter().map(|(name, ..)| *name))
+    ["read"].into_iter().chain(optimizer::names()).chain(passes.iter().map(|(name, ..)| *name))
+}
+
+/// The name under which a function is listed as a back end gets it.
+fn first_name(options: &Options) -> &'static str {
+    if options.optimizes_ir() { optimizer::LAST } else { "read" }
 }
 
 fn run<C>(passes: &[Pass<C>], e: &mut Editor<'_>, cx: &C, level: u8, trace: &mut Trace) -> Result<(), Fault> {
-    trace.after_pass("read", e)?;
-    for (name, _, run) in passes.iter().filter(|(_, when, _)| *when == When::Always || level > 0) {
+    for (name, _, run) in passes.iter().filter(|(_, when, _)| level >= *when as u8) {
         match run {
             Run::Shared(run) => run(e),
+            Run::Changing(run) => {
+                if run(e) {
+                    trace.lap(name);
+                    optimizer::clean_up(e);
+                    trace.lap("clean-up");
+                }
+            }
             Run::Own(run) => run(e, cx),
             Run::Fallible(run) => run(e, cx)?,
         }

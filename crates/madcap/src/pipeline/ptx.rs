@@ -9,7 +9,7 @@ use madcap_ptx::{Context, Program, Target};
 use super::Pass;
 use super::Run::*;
 use super::When::*;
-use crate::{Diagnostic, Trace};
+use crate::{Diagnostic, Options, Trace};
 
 #[rustfmt::skip]
 fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
@@ -18,7 +18,7 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("lower-switches",        Always,     Shared(lower_switches)),
     ("expand-transfers",      Always,     Shared(expand_transfers)),
     ("split-aggregates",      Always,     Shared(split_aggregates)),
-    ("promote-slots",         Optimizing, Shared(promote_slots)),
+    ("promote-slots",         Optimizing, Shared(|e| _ = promote_slots(e))),
     ("mark-global-pointers",  Optimizing, Own(mark_global_pointers)),
     ("infer-address-spaces",  Always,     Shared(infer_address_spaces)),
     ("guard-stack-atomics",   Always,     Own(guard_stack_atomics)),
@@ -36,12 +36,17 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("remove-dead-code",      Always,     Shared(remove_dead_code)),
 ] }
 
-pub fn compile(input: Input<'_>, target: &Target, level: u8, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
+pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
     trace.start(super::names(passes()), madcap_ptx::target_op_name)?;
     input.check_vendor("amdgcn", target.gpu)?;
     let (mut module, mut functions) = input.read(&target.layout().into())?;
     trace.lap("read");
     madcap_ptx::prepare(&mut module, &mut functions).map_err(|fault| input.explain(fault))?;
+    if options.optimizes_ir() {
+        let program = Program::new(&module, &[], target);
+        let optimized = super::optimize(&module, functions, |f| program.context(f), options.level, trace);
+        functions = optimized.map_err(|fault| input.explain(fault))?.finish(&mut module);
+    }
     let program = Program::new(&module, &functions, target);
     let mut bodies = Vec::new();
     bodies.resize_with(module.symbols.len(), || None);
@@ -54,7 +59,8 @@ pub fn compile(input: Input<'_>, target: &Target, level: u8, trace: &mut Trace) 
         let Some(body) = bodies[symbol.as_u32() as usize].take() else { return Ok(None) };
         let cx = program.context(&body)?;
         let mut e = Editor::new(&module, &cx, body);
-        super::run(passes(), &mut e, &cx, level, trace)?;
+        trace.after_pass(super::first_name(options), &e)?;
+        super::run(passes(), &mut e, &cx, options.level, trace)?;
         let printed = madcap_ptx::print_function(&e, &cx);
         trace.lap("print");
         printed.map(Some)
