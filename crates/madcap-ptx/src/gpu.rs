@@ -105,22 +105,29 @@ impl Gpu {
             (53, _) => "half arithmetic",
             (60, _) => "atomic scopes, f64 atomic add",
             (61, _) => "dot products",
-            (70, _) => "atomic orderings, half atomics, match",
-            (75, _) => "ldmatrix",
+            (70, _) => "atomic orderings, half atomics, match, wmma",
+            (75, _) => "ldmatrix, mma",
             (80, _) => "bfloat, cp.async, mbarrier, redux",
             (89, _) => "fp8 conversions",
             (90, Variant::Portable) => "clusters, bulk copies, stmatrix, all bfloat conversions",
             (90, _) => "wgmma, setmaxnreg",
-            (100, Variant::Exact | Variant::Family) => "float redux, tcgen05 fences",
+            (100, Variant::Exact | Variant::Family) => "float redux, tcgen05",
             _ => "",
         }
     }
 
     /// Whether it has the features that are specific to the family whose first member is `family`.
     pub fn has_features_of(self, family: u16) -> bool {
-        // sm_110 is the later name of sm_101.
-        let own = if self.sm == 101 { 110 } else { self.sm / 10 * 10 };
-        self.variant != Variant::Portable && own == family
+        self.variant != Variant::Portable && self.later_name() / 10 * 10 == family
+    }
+
+    /// Whether it is the `a` variant of this GPU.
+    pub fn is_exactly(self, sm: u16) -> bool {
+        self.variant == Variant::Exact && self.later_name() == sm
+    }
+
+    fn later_name(self) -> u16 {
+        if self.sm == 101 { 110 } else { self.sm }
     }
 }
 

@@ -40,6 +40,7 @@ mod space {
     pub const SHARED: u32 = 3;
     pub const CONSTANT: u32 = 4;
     pub const LOCAL: u32 = 5;
+    pub const TENSOR: u32 = 6;
     pub const CLUSTER: u32 = 7;
     pub const PARAM: u32 = 101;
 

@@ -27,6 +27,7 @@ pub enum TargetOp {
     /// Gives the top of the stack, as a local pointer.
     SaveStack,
     RestoreStack,
+    Trap,
     /// The pieces of the function's result.
     StoreResult,
     /// A function, then the pieces of its arguments. Gives a tuple of the pieces of its result.
@@ -35,7 +36,7 @@ pub enum TargetOp {
     CallIndirect(CallId),
 }
 
-const PLAIN: [TargetOp; 14] = {
+const PLAIN: [TargetOp; 15] = {
     use TargetOp::*;
     [
         Mad,
@@ -50,6 +51,7 @@ const PLAIN: [TargetOp; 14] = {
         IsLocal,
         SaveStack,
         RestoreStack,
+        Trap,
         StoreResult,
         Call,
     ]

@@ -53,10 +53,12 @@ fn takes_every_intrinsic_on_the_first_gpu_that_has_it() {
     let mut modules = BTreeMap::<_, String>::new();
     for (index, (needs, body)) in madcap_ptx::sample_calls().into_iter().enumerate() {
         let (gpu, version) = needs.unwrap_or_else(|| panic!("malformed row: {body}"));
-        *modules.entry((gpu.to_string(), version)).or_default() +=
+        *modules.entry((gpu.to_string(), (version, body.contains(".unified.")))).or_default() +=
             &format!("define ptx_kernel void @k{index}(ptr %memory) {{\n{body}  ret void\n}}\n");
     }
     let complaint_about = |((gpu, _), module): (&(String, _), &String)| {
+        let texture = "@texture = addrspace(1) global i64 0\n!nvvm.annotations = !{!0}";
+        let module = format!("{module}{texture}\n!0 = !{{ptr addrspace(1) @texture, !\"texture\", i32 1}}");
         let ptx = madcap::compile(Source::new("samples.ll", module.as_bytes()), &Options::for_gpu(gpu));
         complaint(&ptx.unwrap_or_else(|error| panic!("{error}")), NvidiaGpu::named(gpu).unwrap())
     };

@@ -10,6 +10,8 @@ use crate::{Context, space};
 pub enum Builtin {
     /// An operation on the same operands and types.
     Same(Op),
+    /// A count of bits, as an `i32`.
+    Count(Op),
     Rotate(Op),
     SwapHalves,
     /// The low or the high word of a double.
@@ -21,10 +23,12 @@ pub enum Builtin {
     ReadOnlyLoad,
     Atomic(AtomicOp, Scope),
     Reflect,
+    Trap,
     SaveStack,
     RestoreStack,
     /// There is only the default, to nearest.
     RoundingMode,
+    Nothing,
 }
 
 impl Builtin {
@@ -38,6 +42,7 @@ impl Builtin {
         }
         let Some(name) = name.strip_prefix("llvm.nvvm.") else {
             return Some(match name.strip_prefix("llvm.")?.split('.').next()? {
+                "ubsantrap" => Trap,
                 "stacksave" => SaveStack,
                 "stackrestore" => RestoreStack,
                 _ => return None,
@@ -47,7 +52,16 @@ impl Builtin {
         Some(match parts[..] {
             ["mulhi", "s" | "i" | "ll"] => Same(Op::MulHiS),
             ["mulhi", "us" | "ui" | "ull"] => Same(Op::MulHiU),
-            ["fabs", "f" | "d" | "f32" | "f64" | "f16" | "v2f16" | "bf16" | "v2bf16"] => Same(Op::FAbs),
+            ["fabs"] | ["fabs", "f" | "d" | "f32" | "f64" | "f16" | "v2f16" | "bf16" | "v2bf16"] => Same(Op::FAbs),
+            ["abs", "i" | "ll"] => Same(Op::Abs),
+            ["min", "s" | "i" | "ll"] => Same(Op::SMin),
+            ["max", "s" | "i" | "ll"] => Same(Op::SMax),
+            ["min", "us" | "ui" | "ull"] => Same(Op::UMin),
+            ["max", "us" | "ui" | "ull"] => Same(Op::UMax),
+            ["brev32" | "brev64"] => Same(Op::BitReverse),
+            ["clz", "i" | "ll"] => Count(Op::Ctlz),
+            ["popc", "i" | "ll"] => Count(Op::Ctpop),
+            ["compiler", "warn" | "error", ..] => Nothing,
             ["sqrt", "f"] => Same(Op::Sqrt),
             ["rotate", "b32" | "b64"] => Rotate(Op::FunnelShl),
             ["rotate", "right", "b64"] => Rotate(Op::FunnelShr),
@@ -55,7 +69,7 @@ impl Builtin {
             ["d2i", "lo"] => WordOfDouble(0),
             ["d2i", "hi"] => WordOfDouble(1),
             ["lohi", "i2d"] => DoubleFromWords,
-            ["bitcast", _] | ["ptr", _, "to", _, ..] => Cast,
+            ["bitcast" | "move", ..] | ["internal", "addrspace", "wrap", ..] | ["ptr", _, "to", _, ..] => Cast,
             ["ldg" | "ldu", "global", ..] => ReadOnlyLoad,
             ["atomic", "load", "inc", ..] => Atomic(AtomicOp::IncWrap, Scope::Device),
             ["atomic", "load", "dec", ..] => Atomic(AtomicOp::DecWrap, Scope::Device),
@@ -90,6 +104,11 @@ impl Builtin {
                 let amount = e.unsigned_as(amount, ty);
                 e.emit(op, ty, &[value, value, amount])
             }
+            (Self::Count(op), &[value]) if e.ty(value).is_small_int() => {
+                let count = e.unary(op, value);
+                e.unsigned_as(count, Type::I32)
+            }
+            (Self::Nothing, _) => Value::NONE,
             (Self::SwapHalves, &[value]) if e.ty(value) == Type::I64 => {
                 let halves = [1, 0].map(|index| e.extract(value, index, Type::I32));
                 e.join(Type::I64, &halves)
@@ -129,6 +148,7 @@ impl Builtin {
                 let answer = reflect(e, cx, name)?;
                 e.int(ty, answer)
             }
+            (Self::Trap, _) => e.flagged(TargetOp::Trap.into(), Type::VOID, Flags::WRITES, &[]),
             (Self::SaveStack, []) if ty.is_pointer() && !ty.is_vector() => {
                 let top = e.flagged(
                     TargetOp::SaveStack.into(),

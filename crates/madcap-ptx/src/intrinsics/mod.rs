@@ -1,11 +1,13 @@
 //! NVVM's intrinsics. Most are rows of `table.txt`, and the rest mean something that the shared IR can say.
 
 mod builtin;
+mod groups;
 mod table;
 
 use madcap_ir::*;
 
 pub use self::builtin::Builtin;
+pub use self::groups::Slot;
 pub use self::table::sample_calls;
 use crate::{Gpu, Version};
 
@@ -18,9 +20,9 @@ pub enum Intrinsic {
 }
 
 pub struct Instruction {
+    /// Each `$n` is one register or constant, counted over the results and then the parameters.
     pub template: String,
-    /// A letter of the table for each parameter.
-    pub params: Vec<u8>,
+    pub params: Vec<Slot>,
     pub needs: Needs,
     pub effects: Flags,
 }
@@ -42,26 +44,34 @@ impl Intrinsic {
 #[derive(Clone, Debug)]
 pub struct Needs {
     sms: std::ops::RangeInclusive<u16>,
-    /// If there are any, only the `a` and `f` targets of these families will do.
+    /// If there are any, only the `a` and `f` targets of these families will do, or with `is_exact` these `a` targets.
     families: Vec<u16>,
+    is_exact: bool,
     pub version: Version,
 }
 
 impl Needs {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
+        if let Some((first, rest)) = text.split_once('+') {
+            let (first, rest) = (Self::parse(first)?, Self::parse(rest)?);
+            let sms = *first.sms.start().max(rest.sms.start())..=*first.sms.end();
+            return Some(Self { sms, version: first.version.max(rest.version), ..first });
+        }
         let (text, last) = text.split_once(" -").unwrap_or((text, "65535"));
         let (sms, version) = text.split_once('/')?;
-        let numbers = sms.split(',').map(|sm| sm.trim_end_matches('a').parse().ok()).collect::<Option<Vec<u16>>>()?;
+        let numbers =
+            sms.split(',').map(|sm| sm.trim_end_matches(['a', 'x']).parse().ok()).collect::<Option<Vec<u16>>>()?;
         Some(Self {
             sms: numbers[0]..=last.parse().ok()?,
-            families: if sms.ends_with('a') { numbers } else { Vec::new() },
+            families: if sms.ends_with(['a', 'x']) { numbers } else { Vec::new() },
+            is_exact: sms.ends_with('x'),
             version: Version(version.parse().ok()?),
         })
     }
 
     pub fn are_met_by(&self, gpu: Gpu) -> bool {
-        self.sms.contains(&gpu.sm)
-            && (self.families.is_empty() || self.families.iter().any(|&sm| gpu.has_features_of(sm)))
+        let is_member = |&sm: &u16| if self.is_exact { gpu.is_exactly(sm) } else { gpu.has_features_of(sm) };
+        self.sms.contains(&gpu.sm) && (self.families.is_empty() || self.families.iter().any(is_member))
     }
 
     /// Which GPUs will do, in words.

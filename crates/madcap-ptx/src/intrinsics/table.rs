@@ -2,16 +2,29 @@
 
 use madcap_ir::*;
 
-use super::{Instruction, Intrinsic, Needs};
-use crate::{Gpu, Version, space};
+use super::{Instruction, Intrinsic, Needs, Slot, groups};
+use crate::{Gpu, Version};
 
 const TABLE: &str = include_str!("table.txt");
 
-fn rows() -> impl Iterator<Item = &'static str> {
+fn lines() -> impl Iterator<Item = &'static str> {
     let mut start = 0;
-    let lines = memchr::memchr_iter(b'\n', TABLE.as_bytes())
-        .map(move |end| &TABLE[std::mem::replace(&mut start, end + 1)..end]);
-    lines.filter(|line| !line.is_empty() && !line.starts_with('#'))
+    memchr::memchr_iter(b'\n', TABLE.as_bytes()).map(move |end| &TABLE[std::mem::replace(&mut start, end + 1)..end])
+}
+
+fn rows() -> impl Iterator<Item = &'static str> {
+    lines().filter(|line| !matches!(line.as_bytes().first(), None | Some(b'#' | b'A'..=b'Z')))
+}
+
+/// The choices of a list, with those of the lists that it names.
+fn choices(list: &'static str, all: &mut Vec<&'static str>) {
+    for choice in list.split(',') {
+        let is_named = choice.starts_with(|c: char| c.is_ascii_uppercase());
+        match is_named.then(|| lines().find_map(|line| line.strip_prefix(choice)?.strip_prefix(": "))).flatten() {
+            Some(named) => choices(named, all),
+            None => all.push(choice),
+        }
+    }
 }
 
 /// Calls `found` with the picks of each name in a row that `name` could be, or of all names if there is none, until it
@@ -27,10 +40,12 @@ fn expand<T>(
     let fixed = pattern.bytes().position(|byte| byte == b'{' || byte == b' ')?;
     let taken = after(name, &pattern[..fixed])?;
     let name = name.map(|name| &name[taken..]);
-    let Some((choices, rest)) = pattern[fixed..].strip_prefix('{').and_then(|rest| rest.split_once('}')) else {
-        return name.is_none_or(is_pointer_suffix).then(|| found(picks))?;
+    let Some((list, rest)) = pattern[fixed..].strip_prefix('{').and_then(|rest| rest.split_once('}')) else {
+        return name.is_none_or(is_type_suffix).then(|| found(picks))?;
     };
-    choices.split(',').find_map(|choice| {
+    let mut all = Vec::new();
+    choices(list, &mut all);
+    all.into_iter().find_map(|choice| {
         let taken = after(name, choice.split('=').next()?)?;
         picks.push(choice);
         let result = expand(rest, name.map(|name| &name[taken..]), picks, found);
@@ -39,9 +54,14 @@ fn expand<T>(
     })
 }
 
-fn is_pointer_suffix(rest: &str) -> bool {
-    let is_pointer = |part: &str| matches!(part.as_bytes(), [b'p', b'0'..=b'9', ..]);
-    rest.is_empty() || rest.strip_prefix('.').is_some_and(|parts| parts.split('.').all(is_pointer))
+fn is_type_suffix(rest: &str) -> bool {
+    let is_type = |part: &str| {
+        matches!(
+            part.as_bytes(),
+            [b'p', b'0'..=b'9', ..] | [b'i' | b'f' | b'v', b'1'..=b'9', .., b'0'..=b'9'] | b"bf16"
+        )
+    };
+    rest.is_empty() || rest.strip_prefix('.').is_some_and(|parts| parts.split('.').all(is_type))
 }
 
 /// Fills in each `<0>` and `<0a>`.
@@ -58,34 +78,13 @@ fn substitute(column: &str, picks: &[&str]) -> String {
     text
 }
 
-fn type_of(letter: u8) -> Type {
-    match letter {
-        b'p' | b'y' => Type::I1,
-        b'h' | b'k' => Type::I16,
-        b'r' | b'i' => Type::I32,
-        b'l' | b'j' => Type::I64,
-        b'f' => Type::F32,
-        b'd' => Type::F64,
-        b'e' => Type::F16,
-        b'E' => Type::F16.vector(2),
-        b'b' => Type::BF16,
-        b'B' => Type::BF16.vector(2),
-        b'a' => Type::pointer(space::FLAT),
-        b'g' => Type::pointer(space::GLOBAL),
-        b's' => Type::pointer(space::SHARED),
-        b'c' => Type::pointer(space::CONSTANT),
-        b't' => Type::pointer(space::LOCAL),
-        b'C' => Type::pointer(space::CLUSTER),
-        _ => Type::VOID,
-    }
-}
-
-/// One member of a row's family, and the letters of its results.
-fn instantiate(row: &str, picks: &[&str]) -> Option<(Instruction, Vec<u8>)> {
+/// One member of a row's family, and its results.
+fn instantiate(row: &str, picks: &[&str]) -> Option<(Instruction, Vec<Slot>)> {
     let mut columns = row.split(" | ").skip(1).map(|column| substitute(column, picks));
     let (signature, needs, effects, mut template) =
         (columns.next()?, columns.next()?, columns.next()?, columns.next()?);
     let (results, params) = signature.split_once(':')?;
+    let (results, params) = (groups::parse(results)?, groups::parse(params)?);
     if !template.contains('$') {
         let operands: Vec<_> = (0..results.len() + params.len()).map(|index| format!(" ${index}")).collect();
         template.push_str(&operands.join(","));
@@ -100,7 +99,8 @@ fn instantiate(row: &str, picks: &[&str]) -> Option<(Instruction, Vec<u8>)> {
         _ => Flags::empty(),
     };
     let effects = effects.chars().map(effect).collect();
-    Some((Instruction { template, params: params.into(), needs: Needs::parse(&needs)?, effects }, results.into()))
+    let template = groups::flatten(&template, results.iter().chain(&params))?;
+    Some((Instruction { template, params: params.concat(), needs: Needs::parse(&needs)?, effects }, results.concat()))
 }
 
 pub fn look_up(types: &Types, name: &str, signature: &Signature) -> Intrinsic {
@@ -111,20 +111,22 @@ pub fn look_up(types: &Types, name: &str, signature: &Signature) -> Intrinsic {
     };
     let mut is_known = false;
     let could_match = |row: &&str| row.starts_with('{') || row.as_bytes().first() == name.as_bytes().first();
+    let params: Vec<_> = signature.params.iter().map(|param| param.ty).collect();
+    let fit = |slots: &[Slot], types: &[Type]| {
+        slots.len() == types.len() && slots.iter().zip(types).all(|(slot, &ty)| slot.takes(ty))
+    };
     let instruction = rows().filter(could_match).find_map(|row| {
         expand(row, Some(name), &mut Vec::new(), &mut |picks| {
             is_known = true;
-            let (instruction, result_letters) = instantiate(row, picks)?;
-            let fits = result_letters.into_iter().map(type_of).eq(results.iter().copied())
-                && instruction.params.iter().map(|&letter| type_of(letter)).eq(signature.params.iter().map(|p| p.ty));
-            fits.then_some(instruction)
+            let (instruction, slots) = instantiate(row, picks)?;
+            (fit(&slots, &results) && fit(&instruction.params, &params)).then_some(instruction)
         })
     });
     instruction.map_or(if is_known { Intrinsic::Mistyped } else { Intrinsic::Unknown }, Intrinsic::Instruction)
 }
 
 /// For every intrinsic in the table: the first GPU and PTX version that have it, and LLVM IR for the body of a
-/// function `(ptr %memory)` that calls it. This is how the table is checked against ptxas.
+/// function `(ptr %memory)` that calls it, in a module that has a `@texture`. This is how the table is checked against ptxas.
 pub fn sample_calls() -> Vec<(Option<(Gpu, Version)>, String)> {
     let mut samples = Vec::new();
     for row in rows() {
@@ -151,22 +153,21 @@ fn name_of(row: &str, picks: &[&str]) -> String {
     name.strip_prefix('/').map_or(format!("llvm.nvvm.{name}"), |name| format!("llvm.{name}"))
 }
 
-fn sample_call(name: &str, instruction: &Instruction, results: &[u8]) -> String {
+fn sample_call(name: &str, instruction: &Instruction, results: &[Slot]) -> String {
     let mut body = String::new();
-    let argument = |(index, &letter): (usize, &u8)| {
-        let ty = type_of(letter);
-        match letter {
-            b'i' | b'j' | b'k' => format!("{ty} {}", if name.contains("wait") { 1 } else { 128 }),
-            b'y' => format!("{ty} true"),
-            _ => {
-                body += &format!("  %a{index} = load volatile {ty}, ptr %memory\n");
-                format!("{ty} %a{index}")
-            }
+    let takes_size = ["maxnreg", "L2.evict", "discard", "fence"].iter().any(|word| name.contains(word));
+    let argument = |(index, slot): (usize, &Slot)| match slot.ty() {
+        ty if slot.is_name() => format!("{ty} @texture"),
+        ty if slot.is_constant() && takes_size => format!("{ty} 128"),
+        ty if slot.is_constant() => format!("{ty} {}", u8::from(ty == Type::I1 || name.contains("tcgen05"))),
+        ty => {
+            body += &format!("  %a{index} = load volatile {ty}, ptr %memory\n");
+            format!("{ty} %a{index}")
         }
     };
     let call =
         format!("@{name}({})", instruction.params.iter().enumerate().map(argument).collect::<Vec<_>>().join(", "));
-    let types: Vec<_> = results.iter().map(|&letter| type_of(letter).to_string()).collect();
+    let types: Vec<_> = results.iter().map(|slot| slot.ty().to_string()).collect();
     let ty = match &types[..] {
         [] => return format!("{body}  call void {call}\n"),
         [only] => only.clone(),

@@ -153,6 +153,7 @@ impl<'a> Printer<'a> {
             }
             TargetOp::IsLocal => statement!(self; "isspacep.local ", self.result(value), ", ", self.register(args[0])),
             TargetOp::SaveStack | TargetOp::RestoreStack => return self.stack_top(value),
+            TargetOp::Trap => statement!(self; "trap"),
             TargetOp::StoreResult => self.store_result(args),
             TargetOp::Call => self.call(value, None),
             TargetOp::CallIndirect(call) => self.call(value, Some(call)),

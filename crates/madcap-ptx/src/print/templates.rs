@@ -1,8 +1,10 @@
 //! Intrinsics and inline assembly, which are both text with `$n` for their operands.
 
+use std::borrow::Cow;
+
 use super::*;
 use crate::inline_asm::Input;
-use crate::intrinsics::Intrinsic;
+use crate::intrinsics::{Intrinsic, Needs};
 use crate::registers::operands;
 
 impl<'a> Printer<'a> {
@@ -13,37 +15,83 @@ impl<'a> Printer<'a> {
             Some(Intrinsic::Mistyped) => return Err(self.unsupported(format_args!("'{}' with these types", name()))),
             _ => return Err(self.unsupported(format_args!("the intrinsic '{}'", name()))),
         };
-        if !instruction.needs.are_met_by(self.cx.target().gpu) {
-            let fault = self.unsupported(format_args!("the intrinsic '{}'", name()));
-            return Err(fault.map(|error| error.note(format!("it is available on {}", instruction.needs.describe()))));
-        }
-        let args = e.f.args(value).iter().zip(&instruction.params);
-        if let Some(position) =
-            args.clone().position(|(&arg, letter)| b"ijky".contains(letter) && e.bits_of(arg).is_none())
-        {
-            let message = format!("argument {} of '{}' must be a constant", position + 1, name());
-            return Err(Fault::new(self.origin.offset, message));
-        }
-        self.needs_version(instruction.needs.version.0);
-        let mut operands = Operands::new();
-        match e.ty(value) {
-            Type::VOID => {}
+        self.require(&instruction.needs, format_args!("the intrinsic '{}'", name()))?;
+        let mut operands = match e.ty(value) {
+            Type::VOID => Operands::new(),
             ty if ty.is_aggregate() => {
                 let (first, members) = (self.registers.own(value), e.types().members(ty).zip(0..));
-                operands.extend(members.map(|((ty, _), index)| self.numbered(first + index, Class::of(e.types(), ty))));
+                members.map(|((ty, _), index)| self.numbered(first + index, Class::of(e.types(), ty))).collect()
             }
-            _ => operands.push(self.result(value)),
-        }
+            _ => self.parts(value),
+        };
         // Addresses, vectors and the sources of conversions have to be registers.
-        let takes_numbers = !instruction.template.contains(['{', '[']) && !instruction.template.starts_with("cvt");
-        for (&arg, letter) in args {
-            operands.push(match e.bits_of(arg) {
-                Some(bits) if b"ijky".contains(letter) => Operand::Int(bits as i64),
-                _ if takes_numbers && !e.ty(arg).is_pointer() => self.source(arg),
-                _ => self.register(arg),
-            });
+        let template = &instruction.template;
+        let takes_numbers =
+            !template.contains(['{', '[']) && !template.starts_with("cvt") && !template.starts_with("istypep");
+        for (position, (&arg, slot)) in e.f.args(value).iter().zip(&instruction.params).enumerate() {
+            let fault = |what| {
+                Fault::new(
+                    e.f.origin_of(value).offset,
+                    format!("argument {} of '{}' must be {what}", position + 1, name()),
+                )
+            };
+            match split_type(e.ty(arg)) {
+                _ if slot.is_constant() => {
+                    operands.push(Operand::Int(e.bits_of(arg).ok_or_else(|| fault("a constant"))? as i64))
+                }
+                _ if slot.is_name() && !matches!(e[arg].op, Op::Symbol(_)) => return Err(fault("a variable")),
+                _ if slot.is_name() => operands.push(self.bits(arg)),
+                _ if e.ty(arg) == Type::I128 => operands.push(self.wide_operand(arg)?),
+                Some((part, _)) => {
+                    let class = Class::of(e.types(), part);
+                    operands.extend(self.parts(arg).into_iter().map(|part| self.in_register(part, class)));
+                }
+                None if takes_numbers && slot.has_literals() => operands.push(self.source(arg)),
+                None => operands.push(self.register(arg)),
+            }
         }
-        self.expand(instruction.template.as_bytes(), &operands, None)
+        let template = self.pick_texts(template, &operands, symbol)?;
+        self.expand(template.as_bytes(), &operands, None)
+    }
+
+    fn require(&mut self, needs: &Needs, construct: std::fmt::Arguments<'_>) -> Result<(), Fault> {
+        self.needs_version(needs.version.0);
+        if needs.are_met_by(self.cx.target().gpu) {
+            return Ok(());
+        }
+        Err(self.unsupported(construct).map(|error| error.note(format!("it is available on {}", needs.describe()))))
+    }
+
+    /// Settles each `$?n(a|b)` and `$#n` of an intrinsic's template.
+    fn pick_texts<'t>(
+        &mut self,
+        template: &'t str,
+        operands: &[Operand<'a>],
+        symbol: Symbol,
+    ) -> Result<Cow<'t, str>, Fault> {
+        let (mut text, module) = (Cow::from(template), self.e.module);
+        let name = || module.symbols[symbol].display_name();
+        while let Some(start) = text.find(['?', '#']) {
+            let (digits, rest) =
+                text[start + 1..].split_at(text[start + 1..].bytes().take_while(u8::is_ascii_digit).count());
+            let (picked, rest) =
+                match (digits.parse().ok().and_then(|index: usize| operands.get(index)), rest.split_once(')')) {
+                    (Some(&Operand::Register(class, _)), _) => (Some(&class.type_suffix()[2..]), rest),
+                    (Some(&Operand::Int(pick)), Some((texts, rest))) => {
+                        (texts[1..].split('|').nth(pick as usize), rest)
+                    }
+                    _ => (None, rest),
+                };
+            let out_of_range =
+                || Fault::new(self.origin.offset, format!("a constant argument of '{}' is out of range", name()));
+            let picked = picked.filter(|&picked| picked != "!").ok_or_else(out_of_range)?;
+            let (picked, needs) = picked.split_once('@').unwrap_or((picked, ""));
+            if let Some(needs) = Needs::parse(needs) {
+                self.require(&needs, format_args!("'{picked}' in '{}'", name()))?;
+            }
+            text = [&text[..start - 1], picked, rest].concat().into();
+        }
+        Ok(text)
     }
 
     pub(super) fn inline_asm(&mut self, value: Value, asm: AsmId) -> Result<(), Fault> {
@@ -127,13 +175,6 @@ impl<'a> Printer<'a> {
                         b":private" => put!(self.out; "$L__"),
                         _ => put!(self.out; operand(&inside[..split(inside, b':').unwrap_or(inside.len())])?),
                     }
-                    &rest[1..]
-                }
-                [b'?', digit, b'(', rest @ ..] => {
-                    let (choices, rest) = rest.split_at(split(rest, b')')?);
-                    let (if_true, if_false) = choices.split_at(split(choices, b'/')?);
-                    let is_false = operand(&[*digit])? == Operand::Int(0);
-                    self.substitute(if is_false { &if_false[1..] } else { if_true }, operand)?;
                     &rest[1..]
                 }
                 rest => {

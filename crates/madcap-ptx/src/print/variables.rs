@@ -39,6 +39,13 @@ pub fn print_variable(
     if space == space::SHARED && contents.is_some() {
         return Err(unsupported("an initial value in shared memory"));
     }
+    if let Some(kind) = reference_kind(variable) {
+        if contents.is_some() {
+            return Err(unsupported("an initial value for a texture, surface or sampler"));
+        }
+        put!(*out; linkage_directive(data.linkage, initializer.is_some()), ".global ", kind, " ", name, ";\n");
+        return Ok(Version(0));
+    }
     let is_managed = variable.attributes.get("managed").is_some();
     let is_common = data.linkage == Linkage::Common && space == space::GLOBAL && program.least_version.0 >= 50;
     let linkage = match (mention, data.linkage) {
@@ -70,6 +77,12 @@ pub fn print_variable(
     }
     put!(*out; ";\n");
     Ok(version)
+}
+
+/// The type of a variable that stands for a texture, a surface or a sampler.
+fn reference_kind(variable: &Variable) -> Option<&'static str> {
+    let kinds = [("texture", ".texref"), ("surface", ".surfref"), ("sampler", ".samplerref")];
+    kinds.into_iter().find_map(|(key, kind)| variable.attributes.get(key).map(|_| kind))
 }
 
 fn elements(out: &mut Vec<u8>, program: &Program<'_>, contents: &Initializer, unit: u64) -> Result<(), &'static str> {
