@@ -5,6 +5,7 @@ use madcap_ir::*;
 
 use crate::code::{Inputs, KernelSetup};
 
+const MOST_USER_SGPRS: u32 = 16;
 pub const HIDDEN_ARGUMENT_BYTES: u32 = 256;
 /// Where the hidden arguments hold the apertures, on GPUs that have no registers for them.
 pub const PRIVATE_APERTURE_OFFSET: i32 = 192;
@@ -19,6 +20,11 @@ pub const RETURN_ADDRESS: u16 = 30;
 pub const STACK_POINTER: u16 = 32;
 pub const FRAME_POINTER: u16 = 33;
 pub const STACK_ALIGN: u32 = 16;
+
+/// The SGPRs for `inreg` arguments, in order.
+pub fn argument_sgprs(target: &Target) -> impl Iterator<Item = u32> + use<> {
+    (if has_flat_scratch(target) { 0..4 } else { 0..0 }).chain(16..RETURN_ADDRESS.into())
+}
 
 /// The first SGPR, and the number, of each input that a caller passes on.
 pub const CALLEE_INPUTS: [(Inputs, u16, u8); 7] = [
@@ -35,11 +41,11 @@ pub const GROUPS: [Inputs; 3] = [Inputs::GROUP_X, Inputs::GROUP_Y, Inputs::GROUP
 pub const ITEMS: [Inputs; 3] = [Inputs::ITEM_X, Inputs::ITEM_Y, Inputs::ITEM_Z];
 
 /// Whether a callee must leave a register as it found it.
-pub fn is_callee_saved(bank: crate::mir::Bank, number: u16) -> bool {
+pub fn is_callee_saved(target: &Target, bank: crate::mir::Bank, number: u16) -> bool {
     match bank {
         crate::mir::Bank::Scalar => (32..96).contains(&number) && number % 16 < 8 || (96..106).contains(&number),
         crate::mir::Bank::Vector => number >= 40 && number % 16 >= 8,
-        crate::mir::Bank::Accumulator => number >= 32,
+        crate::mir::Bank::Accumulator => number >= 32 && target.has(Feature::UnifiedAccumulators),
     }
 }
 
@@ -69,11 +75,13 @@ pub fn kernel_arguments(types: &Types, signature: &Signature) -> (Vec<(u32, u32)
 /// The SGPRs that the hardware fills when it starts a kernel.
 pub struct KernelRegisters {
     pub inputs: Vec<(Inputs, u16, u8)>,
+    /// The first that holds preloaded arguments.
+    pub preloaded: u16,
     /// The one with the wave's offset in scratch memory, if the kernel turns out to have any.
     pub wave_offset: u16,
 }
 
-/// Also sets the number of user SGPRs.
+/// Also sets the number of user SGPRs, and preloads no more dwords than there is room for.
 pub fn kernel_registers(target: &Target, setup: &mut KernelSetup) -> KernelRegisters {
     const USER: [(Inputs, u8); 6] = [
         (Inputs::SCRATCH_DESCRIPTOR, 4),
@@ -91,6 +99,9 @@ pub fn kernel_registers(target: &Target, setup: &mut KernelSetup) -> KernelRegis
         }
     };
     USER.into_iter().for_each(|(input, count)| take(input, count, &mut next));
+    let preloaded = next;
+    setup.preloaded_dwords = setup.preloaded_dwords.min(MOST_USER_SGPRS - u32::from(next));
+    next += setup.preloaded_dwords as u16;
     let groups = if target.has(Feature::ArchitectedSgprs) { &[][..] } else { &GROUPS };
     // Some gfx11 chips lose the values of a wave32 kernel that asks for fewer than 16 in all.
     if target.generation == Generation::Gfx11 && target.wave_size() == 32 {
@@ -99,7 +110,7 @@ pub fn kernel_registers(target: &Target, setup: &mut KernelSetup) -> KernelRegis
     let user_sgprs = next.into();
     groups.iter().for_each(|&input| take(input, 1, &mut next));
     setup.user_sgprs = user_sgprs;
-    KernelRegisters { inputs, wave_offset: next }
+    KernelRegisters { inputs, preloaded, wave_offset: next }
 }
 
 /// How many VGPRs a SIMD has for each lane, the multiple in which they are handed out, and the most waves it holds.

@@ -17,6 +17,7 @@ pub struct Code {
     /// The functions that it calls by name.
     pub callees: Vec<Symbol>,
     pub calls_indirectly: bool,
+    pub has_dynamic_slots: bool,
 }
 
 #[derive(Clone, Default)]
@@ -100,6 +101,8 @@ pub struct KernelSetup {
     pub inputs: Inputs,
     /// With any padding.
     pub user_sgprs: u32,
+    /// The leading dwords of the arguments that arrive in the last of those.
+    pub preloaded_dwords: u32,
     /// The offset and size of each of the kernel's own arguments.
     pub arguments: Vec<(u32, u32)>,
     /// Where the hidden arguments start, if they are in [`Self::inputs`].
@@ -108,6 +111,8 @@ pub struct KernelSetup {
     pub kernarg_align: u32,
     pub lds_bytes: u32,
     pub uses_dynamic_lds: bool,
+    /// Inline assembly uses the register, so it must be there.
+    pub names_flat_scratch: bool,
     pub max_group_size: u32,
     /// Whether `f32` denormals are flushed, and whether `f16` and `f64` ones are.
     pub flushes: [bool; 2],

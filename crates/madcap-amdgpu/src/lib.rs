@@ -33,9 +33,14 @@ pub mod passes {
 mod space {
     pub const FLAT: u32 = 0;
     pub const GLOBAL: u32 = 1;
+    pub const GDS: u32 = 2;
     pub const LDS: u32 = 3;
     pub const CONSTANT: u32 = 4;
     pub const PRIVATE: u32 = 5;
+    /// The low half of a constant address.
+    pub const SHORT_CONSTANT: u32 = 6;
+    /// An offset, and above it a buffer descriptor.
+    pub const FAT: u32 = 7;
     pub const DESCRIPTOR: u32 = 8;
 }
 

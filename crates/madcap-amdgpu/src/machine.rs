@@ -6,6 +6,7 @@ use madcap_opt::{Contraction, Editor, Machine, Node, Tuning};
 
 use crate::code::Inputs;
 use crate::ops::{Lanes, Special};
+use crate::select::{Family, atomic_name};
 use crate::{Program, abi, space};
 
 /// The back end's view of one function.
@@ -32,12 +33,13 @@ impl Context<'_> {
 
     /// The numbers of an attribute such as `"amdgpu-waves-per-eu"="2,4"`.
     pub(crate) fn numbers(&self, key: &str) -> impl Iterator<Item = u32> {
-        self.prototype
-            .attributes
-            .get(key)
-            .into_iter()
-            .flat_map(|text| text.split(','))
-            .filter_map(|number| number.trim().parse().ok())
+        self.prototype.attributes.get(key).into_iter().flat_map(|text| text.split(',')).filter_map(|number| {
+            number
+                .trim()
+                .strip_prefix("0x")
+                .map_or_else(|| number.trim().parse(), |hex| u32::from_str_radix(hex, 16))
+                .ok()
+        })
     }
 
     pub(crate) fn max_group_size(&self) -> u32 {
@@ -71,30 +73,33 @@ impl Context<'_> {
                 Some(Special::Input(input)) if input.intersects(Inputs::ITEM_X | Inputs::ITEM_Y | Inputs::ITEM_Z) => {
                     Lanes::Differ
                 }
-                Some(Special::Argument(_) | Special::Call) => Lanes::Differ,
-                Some(Special::FirstLane) => Lanes::Agree,
+                Some(Special::Argument(_) | Special::Call(_) | Special::Permute) => Lanes::Differ,
+                Some(Special::FirstLane | Special::ReadLane) => Lanes::Agree,
                 _ => Lanes::Follow,
             },
         }
     }
 
-    /// The row of an instruction, by the name that it has in the tables.
     pub(crate) fn op_named(&self, name: &str) -> Option<I> {
-        let spelled = self.target.row_named(name.as_bytes()).filter(|row| row.op.name() == name);
-        spelled.or_else(|| self.target.rows().find(|row| row.op.name() == name)).map(|row| row.op)
+        op_named(self.target, name)
     }
 
     fn has_atomic(&self, operation: AtomicOp, ty: Type, space: u32) -> bool {
         use AtomicOp::*;
-        let generation = self.target.generation;
+        let types = &self.program.module.types;
+        let exists = |family: Family| self.op_named(&family.atomic(&atomic_name(operation, ty, types)?, true));
         match operation {
             Exchange | Add | Sub | And | Or | Xor | SMin | SMax | UMin | UMax | IncWrap | DecWrap => {
-                matches!(self.program.module.types.bits(ty), 32 | 64)
+matches!(types.bits(ty), 32 | 64) && !ty.is_vector()
             }
+            FAdd | SubCond | SubSat if space == space::LDS => exists(Family::Lds).is_some(),
             // Earlier GPUs do this wrongly on memory that the host shares, or flush denormals.
-            FAdd if ty == Type::F32 && space == space::LDS => self.target.supports(I::DS_ADD_RTN_F32),
-            FAdd => {
-                ty == Type::F32 && space == space::GLOBAL && matches!(generation, Generation::Gfx94 | Generation::Gfx12)
+            FAdd | SubCond | SubSat if matches!(self.target.generation, Generation::Gfx94 | Generation::Gfx12) => {
+                match space {
+                    space::GLOBAL => exists(Family::Global).is_some(),
+                    space::FLAT => exists(Family::Flat).is_some(),
+                    _ => false,
+                }
             }
             _ => false,
         }
@@ -161,7 +166,7 @@ impl Machine for Context<'_> {
             space::LDS if align.bytes() >= 4 && self.target.generation >= Generation::Gfx7 => {
                 (2 * align.bytes()).min(16)
             }
-            space::LDS => align.bytes().min(8),
+            space::LDS | space::GDS => align.bytes().min(8),
             space::FLAT if !self.target.generation.within(Generation::Gfx9, Generation::Gfx94) => align.bytes().min(16),
             _ => 16,
         };
@@ -170,7 +175,7 @@ impl Machine for Context<'_> {
     }
 
     fn is_read_only(&self, space: u32) -> bool {
-        space == space::CONSTANT
+        matches!(space, space::CONSTANT | space::SHORT_CONSTANT)
     }
 
     fn spaces_overlap(&self, a: u32, b: u32) -> bool {
@@ -210,4 +215,10 @@ pub fn has_flat(target: &Target) -> bool {
 
 pub fn reads_apertures_from_memory(target: &Target) -> bool {
     !target.has(Feature::ApertureRegisters)
+}
+
+/// An instruction that the GPU has, by the name that it has in the tables.
+pub fn op_named(target: &Target, name: &str) -> Option<I> {
+    let spelled = target.row_named(name.as_bytes()).filter(|row| row.op.name() == name);
+    spelled.or_else(|| target.rows().find(|row| row.op.name() == name)).map(|row| row.op)
 }

@@ -77,6 +77,8 @@ bitflags! {
         const LOAD = 1 << 13;
         /// Leaves the function, so the epilogue goes before it.
         const RETURN = 1 << 14;
+/// Also writes its first source.
+const SWAPS = 1 << 15;
     }
 }
 
@@ -102,7 +104,14 @@ impl Instr {
 
     #[inline]
     pub fn writes_slot(&self, slot: usize) -> bool {
-        slot <= Slot::DST1.index() || slot == Slot::DATA.index() && self.has(Traits::RETURNS_IN_DATA)
+        slot <= Slot::DST1.index()
+            || self.has(if slot == Slot::DATA.index() {
+                Traits::RETURNS_IN_DATA
+            } else if slot == Slot::SRC0.index() {
+                Traits::SWAPS
+            } else {
+                Traits::empty()
+            })
     }
 
     #[inline]
@@ -162,7 +171,8 @@ pub struct Assembly {
 pub enum AssemblyOperand {
     /// The index of a marker, and the slot that has the register.
     Register(u32, Slot),
-    Number(i64),
+    /// A number, a symbol, or a register that is not allocated.
+    Text(String),
 }
 
 pub struct Mir {
@@ -176,6 +186,7 @@ pub struct Mir {
     /// The bytes of each lane's stack that are in use, and those of the arguments that it passes above them.
     pub frame_bytes: u32,
     pub outgoing_bytes: u32,
+    /// Whether the stack pointer is above the frame, for calls or for slots of a dynamic size.
     pub has_calls: bool,
 }
 

@@ -1,6 +1,6 @@
 //! The registers that a finished instruction reads and writes, all files in one numbering.
 
-use madcap_amd_isa::{Flags, Form, Format, Inst, Op as I, Operand, Slot, Value};
+use madcap_amd_isa::{Feature, Flags, Form, Format, Inst, Op as I, Operand, Slot, Value};
 
 use crate::allocate::VCC;
 
@@ -18,6 +18,8 @@ impl Run {
     pub const VCC: Self = Self { first: VCC, end: VCC + 2 };
     pub const M0: Self = Self { first: 124, end: 125 };
     pub const EXEC: Self = Self { first: 126, end: 128 };
+    /// Not a register, but what a load straight to LDS writes.
+    pub const LDS: Self = Self { first: FIRST_AGPR + 256, end: FIRST_AGPR + 257 };
 
     #[inline]
     pub fn of(operand: Operand) -> Self {
@@ -60,15 +62,22 @@ pub struct Operands {
 impl Operands {
     #[inline]
     pub fn of(inst: &Inst) -> Self {
-        let [mut result, second, a, b, mut c, d, e, f] = inst.operands.map(Run::of);
+        let [mut result, mut second, a, b, mut c, d, e, f] = inst.operands.map(Run::of);
         let implicit = match inst.op() {
             _ if inst.form() == Form::Dual => {
                 // Either half may accumulate.
                 c = if c.is_empty() { result } else { c };
                 if f.is_empty() { second } else { f }
             }
+            I::V_PERMLANE16_SWAP_B32 | I::V_PERMLANE32_SWAP_B32 => (second = a, result).1,
             I::V_DIV_FMAS_F32 | I::V_DIV_FMAS_F64 => Run::VCC,
-            _ if inst.row.has(Flags::ACCUMULATES) || inst.form().is_dpp() || inst.op() == I::V_WRITELANE_B32 => result,
+            _ if inst.row.has(Flags::ACCUMULATES)
+                || inst.form().is_dpp()
+                || inst.op() == I::V_WRITELANE_B32
+                || keeps_part_of_result(inst) =>
+            {
+                result
+            }
             _ => Run::default(),
         };
         if inst.row.format == Format::Mubuf && inst.row.has(Flags::ATOMIC) && inst.returns() {
@@ -111,4 +120,10 @@ pub fn is_vector_memory(format: Format) -> bool {
 pub fn is_transcendental(inst: &Inst) -> bool {
     inst.row.format == Format::Vop1
         && matches!(inst.op().name().get(2..5), Some("exp" | "log" | "rcp" | "rsq" | "sqr" | "sin" | "cos"))
+}
+
+/// The narrowing conversions write only some bytes of a register.
+pub fn keeps_part_of_result(inst: &Inst) -> bool {
+    inst.row.format == Format::Vop3
+        && matches!(inst.row.feature, Feature::CvtFp8 | Feature::CvtScale | Feature::CvtStochastic | Feature::AshrPk)
 }

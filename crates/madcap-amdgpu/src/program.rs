@@ -7,7 +7,7 @@ use madcap_opt::Contraction;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::Inputs;
-use crate::intrinsics::Intrinsic;
+use crate::intrinsics::{Expansion, Intrinsic};
 use crate::machine::reads_apertures_from_memory;
 use crate::{Context, space};
 
@@ -26,6 +26,8 @@ pub struct Program<'m> {
     /// The LDS variables that such functions use, which are at the same addresses in every kernel that calls.
     shared_lds: Lds,
     kernel_lds: SecondaryMap<Symbol, Lds>,
+    /// All kernels share the global data share.
+    pub(crate) gds: Lds,
 }
 
 #[derive(Clone, Default)]
@@ -87,9 +89,12 @@ impl<'m> Program<'m> {
             callee_inputs: Inputs::empty(),
             shared_lds: Lds::default(),
             kernel_lds: SecondaryMap::new(),
+            gds: Lds::default(),
         };
         let is_kernel =
             |f: &&Function| module.prototype(f.symbol).is_some_and(|p| p.signature.convention == Convention::Kernel);
+        let in_gds = module.symbols.iter().filter(|(_, data)| data.space == space::GDS);
+        program.gds.add(module, &in_gds.map(|(symbol, _)| symbol).collect::<Vec<_>>());
         let mut shared = Vec::new();
         for f in functions.iter().filter(|f| !is_kernel(f)) {
             let survey = program.survey(f);
@@ -134,11 +139,13 @@ impl<'m> Program<'m> {
             match f[value].op {
                 Op::Symbol(symbol) if f[value].ty.space() == space::LDS => lds.extend([self.module.resolve(symbol).0]),
                 Op::Intrinsic(symbol) => match self.intrinsic(symbol) {
-                    Some((Intrinsic::Input(input), _)) => inputs |= input,
-                    Some((Intrinsic::IsIn(_), _)) => inputs |= apertures,
+                    Some((Intrinsic::Expanded(Expansion::Input(input)), _)) => inputs |= input,
+                    Some((Intrinsic::Expanded(Expansion::IsIn(_)), _)) => inputs |= apertures,
                     _ => {}
                 },
-                Op::SpaceCast | Op::Alloca(..) | Op::Atomic(..) | Op::CompareSwap(_) => inputs |= apertures,
+                Op::SpaceCast | Op::Alloca(..) | Op::DynamicAlloca(_) | Op::Atomic(..) | Op::CompareSwap(_) => {
+                    inputs |= apertures
+                }
                 Op::Call(_) => calls = true,
                 _ => {}
             }
@@ -155,7 +162,7 @@ impl<'m> Program<'m> {
     }
 
     pub(crate) fn lds_address(&self, cx: &Context<'_>, variable: Symbol) -> Option<u32> {
-        self.lds(cx).addresses.get(&variable).copied()
+        self.lds(cx).addresses.get(&variable).or(self.gds.addresses.get(&variable)).copied()
     }
 
     pub fn context(&self, function: &Function) -> Result<Context<'_>, Fault> {

@@ -39,7 +39,7 @@ pub fn check(mir: &Mir, allocation: &Allocation, target: &madcap_amd_isa::Target
                 }
                 let next_call = liveness.calls.get(liveness.calls.partition_point(|&call| call < stretch.start));
                 if next_call.is_some_and(|&call| call < stretch.end)
-                    && !abi::is_callee_saved(mir.bank(reg), number(reg))
+                    && !abi::is_callee_saved(target, mir.bank(reg), number(reg))
                 {
                     return Err(format!("{} is live across a call that may overwrite it", name(reg)));
                 }

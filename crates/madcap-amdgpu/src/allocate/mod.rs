@@ -25,7 +25,7 @@ use crate::{Context, abi};
 /// VCC's number among the scalar registers.
 pub const VCC: u16 = 106;
 /// Kept free for far branches, and for stack offsets that an instruction has no room for.
-pub const TEMPORARIES: std::ops::Range<u16> = 28..30;
+pub const TEMPORARIES: std::ops::Range<u16> = 88..90;
 
 /// The multiple at which a run of registers must start.
 pub fn alignment(target: &Target, bank: Bank, len: u32) -> u32 {
@@ -42,6 +42,8 @@ pub struct Allocation {
     pub numbers: Vec<u16>,
     /// The vector registers in whose lanes scalar ones are kept. Their inactive lanes matter too.
     pub lane_vgprs: Vec<u16>,
+    /// gfx908 has no move between accumulators, so those go through this VGPR.
+    pub carrier: Option<u16>,
     pub spilled_sgprs: u32,
     pub spilled_vgprs: u32,
 }
@@ -51,6 +53,7 @@ struct Files([RegSet; 3]);
 
 struct Round<'a> {
     mir: &'a Mir,
+    target: &'a Target,
     liveness: Liveness,
     webs: Webs,
 }
@@ -64,29 +67,54 @@ pub fn allocate(mir: &mut Mir, cx: &Context<'_>, origin: Origin) -> Result<Alloc
             || (abi::STACK_POINTER..=abi::FRAME_POINTER).contains(&number) && (mir.has_calls || !cx.is_kernel())
     };
     let sgprs = (0..crate::finish::sgpr_limit(target) as u16).filter(|number| !is_reserved(number));
-    let (total, has_agprs) =
-        (cx.vgpr_limit(), target.has(Feature::UnifiedAccumulators) && !mir.has_calls && cx.is_kernel());
+    let (limit, is_unified) = (cx.vgpr_limit(), target.has(Feature::UnifiedAccumulators));
+    let names_accumulators = mir.groups.iter().any(|group| group.bank == Bank::Accumulator);
+    let spills_to_accumulators = is_unified && !mir.has_calls && cx.is_kernel() && limit > 256;
+    let (total, agprs) = match is_unified {
+        true if names_accumulators => {
+            let half = (limit / 2).next_multiple_of(4);
+            (half, limit - half)
+        }
+        true => (limit, if spills_to_accumulators { limit - 256 } else { 0 }),
+        false => (limit, limit),
+    };
+    let carrier = (names_accumulators && !is_unified).then_some(abi::SPARE_VGPRS.start.min(total as u16 - 1));
     let keeps_last_free = mir.instrs.iter().any(|instr| crate::finish::reads_past_shift_amount(&instr.inst, target));
-    let agprs = if has_agprs { total.saturating_sub(256) } else { 0 };
+
     let mut files = Files([
         RegSet::of(sgprs.chain([VCC, VCC + 1])),
-        RegSet::of(0..total.min(256) as u16 - u16::from(keeps_last_free)),
+        RegSet::of(0..total.min(256) as u16 - u16::from(keeps_last_free)) & !RegSet::of(carrier),
         RegSet::of(0..agprs as u16),
     ]);
-    let (mut allocation, mut spiller) = (Allocation::default(), Spiller::new(cx, agprs > 0));
+    let fixed = mir
+        .groups
+        .iter()
+        .filter(|group| group.bank == Bank::Vector)
+        .filter_map(|group| group.fixed.map(|first| first..first + u16::from(group.len)));
+    let named = RegSet::of(fixed.flatten());
+    // Across a call, only a register that the callee saves keeps its active lanes.
+    let suits = |&number: &u16| {
+        (!mir.has_calls || abi::is_callee_saved(target, Bank::Vector, number))
+            && Some(number) != carrier
+            && !named.contains(number)
+    };
+    let candidates: Vec<_> = (if cx.is_kernel() { 8 } else { abi::SPARE_VGPRS.end }
+        ..(total.min(256) as u16).max(if mir.has_calls || !cx.is_kernel() { 48 } else { 16 }))
+        .rev()
+        .filter(suits)
+        .take(total as usize / 4)
+        .collect();
+    let (mut allocation, mut spiller) =
+        (Allocation { carrier, ..Allocation::default() }, Spiller::new(cx, spills_to_accumulators, candidates.len()));
     for scalar in [true, false] {
         if !scalar {
-            // Across a call, only a register that the callee saves keeps its active lanes.
-            let suits = |&number: &u16| !mir.has_calls || abi::is_callee_saved(Bank::Vector, number);
-            let candidates =
-                (if cx.is_kernel() { 8 } else { abi::SPARE_VGPRS.end }..total.min(256) as u16).rev().filter(suits);
-            allocation.lane_vgprs = candidates.take(spiller.lane_vgprs()).collect();
+            allocation.lane_vgprs = candidates[..spiller.lane_vgprs()].into();
             files.0[Bank::Vector as usize] =
                 files.0[Bank::Vector as usize] & !RegSet::of(allocation.lane_vgprs.iter().copied());
         }
         for round_number in 0.. {
             let mut liveness = Liveness::of(mir, scalar, scalar);
-            let round = Round { mir, webs: Webs::coalesce(mir, target, &mut liveness), liveness };
+            let round = Round { mir, target, webs: Webs::coalesce(mir, target, &mut liveness), liveness };
             allocation.numbers.resize(mir.group_of.len(), 0);
             if round.assign(&files, false, &mut allocation.numbers).is_empty() {
                 break;
@@ -103,12 +131,13 @@ pub fn allocate(mir: &mut Mir, cx: &Context<'_>, origin: Origin) -> Result<Alloc
                     format_args!("an instruction that needs more than the {total} vector registers allowed"),
                 ));
             }
+            if scalar && candidates.is_empty() {
+                return Err(cx.unsupported(origin, "inline assembly that leaves no register to spill through"));
+            }
             spiller.spill(mir, &webs, &places);
         }
     }
-    if allocation.lane_vgprs.len() < spiller.lane_vgprs() {
-        return Err(cx.unsupported(origin, "spilling so many scalar registers"));
-    }
+
     spiller.finish(mir, &mut allocation);
     Ok(allocation)
 }
@@ -199,7 +228,7 @@ impl Round<'_> {
     fn clobbered_by_calls(&self, bank: Bank) -> Occupancy {
         let mut occupancy = Occupancy::new(self.liveness.end);
         if !self.liveness.calls.is_empty() {
-            let clobbered = RegSet::of((0..256).filter(|&number| !abi::is_callee_saved(bank, number)));
+            let clobbered = RegSet::of((0..256).filter(|&number| !abi::is_callee_saved(self.target, bank, number)));
             self.liveness.calls.iter().for_each(|&point| occupancy.take(point, point + 1, clobbered));
         }
         occupancy

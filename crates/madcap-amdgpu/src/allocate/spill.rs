@@ -1,13 +1,13 @@
 //! Moves webs out of their file: scalar registers to the lanes of vector ones, vector registers to accumulators while
 //! there are any, and else to the stack.
 
-use madcap_amd_isa::{Class, Format, Generation, Inst, Op as I, Operand, Slot, Target};
+use madcap_amd_isa::{Class, Feature, Format, Generation, Inst, Op as I, Operand, Slot, Target};
 use madcap_ir::LineId;
 use rustc_hash::FxHashMap;
 
 use super::webs::Webs;
 use super::{Allocation, TEMPORARIES};
-use crate::finish::instruction;
+use crate::finish::{instruction, with_operands};
 use crate::mir::{Bank, Instr, Mir, Reg, Traits};
 use crate::select::Family;
 use crate::{Context, abi};
@@ -22,6 +22,8 @@ enum Home {
     Accumulator(Reg),
     /// An offset in the frame.
     Stack(u32),
+    /// The same for a scalar register, once the lanes have run out.
+    ScalarStack(u32),
 }
 
 impl Home {
@@ -30,6 +32,7 @@ impl Home {
             Self::Lane(lane) => Self::Lane(lane + dwords),
             Self::Accumulator(reg) => Self::Accumulator(reg + dwords),
             Self::Stack(offset) => Self::Stack(offset + 4 * dwords),
+            Self::ScalarStack(offset) => Self::ScalarStack(offset + 4 * dwords),
         }
     }
 }
@@ -39,6 +42,9 @@ pub struct Spiller<'a> {
     is_kernel: bool,
     has_accumulators: bool,
     lanes: u32,
+    /// How many lanes there can be. One more vector register takes scalars to and from the stack.
+    most_lanes: u32,
+    has_scalars_on_stack: bool,
     stack_dwords: u32,
     rounds: usize,
     /// Each instruction that names a vector register with lanes, the slot, and which of those registers it is.
@@ -80,13 +86,15 @@ pub fn stack_access(
 }
 
 impl<'a> Spiller<'a> {
-    pub fn new(cx: &Context<'a>, has_accumulators: bool) -> Self {
+    pub fn new(cx: &Context<'a>, has_accumulators: bool, most_lane_vgprs: usize) -> Self {
         let (lane_operands, code, line) = Default::default();
         Self {
             target: cx.target,
             is_kernel: cx.is_kernel(),
             has_accumulators,
             lanes: 0,
+            most_lanes: (most_lane_vgprs as u32).saturating_sub(1) * cx.target.wave_size(),
+            has_scalars_on_stack: false,
             stack_dwords: 0,
             rounds: 0,
             lane_operands,
@@ -96,7 +104,8 @@ impl<'a> Spiller<'a> {
     }
 
     pub fn lane_vgprs(&self) -> usize {
-        self.lanes.div_ceil(self.target.wave_size()) as usize
+        let lanes = if self.has_scalars_on_stack { self.most_lanes + 1 } else { self.lanes };
+        lanes.div_ceil(self.target.wave_size()) as usize
     }
 
     /// `places` has the first group of each web, and where it goes among the homes of this round.
@@ -107,15 +116,17 @@ impl<'a> Spiller<'a> {
             let group = mir.groups[group as usize];
             let len = u32::from(group.len);
             let first = match group.bank {
-                Bank::Scalar => {
+                Bank::Scalar if first_lane + place + len <= self.most_lanes => {
                     self.lanes = self.lanes.max(first_lane + place + len);
                     Home::Lane(first_lane + place)
                 }
                 Bank::Vector if self.has_accumulators => Home::Accumulator(mir.new_group(Bank::Accumulator, group.len)),
                 _ => {
                     mir.frame_bytes = mir.frame_bytes.max(first_byte + 4 * (place + len));
+                    let is_scalar = group.bank == Bank::Scalar;
+                    self.has_scalars_on_stack |= is_scalar;
                     self.stack_dwords += len;
-                    Home::Stack(first_byte + 4 * place)
+                    (if is_scalar { Home::ScalarStack } else { Home::Stack })(first_byte + 4 * place)
                 }
             };
             (0..len).for_each(|index| homes[(group.first + index) as usize] = Some(first.advanced(index)));
@@ -170,12 +181,16 @@ impl<'a> Spiller<'a> {
                     None => {
                         let is_recent =
                             |&&(_, at): &&(Reg, usize)| self.code.len() - at <= REUSE_DISTANCE && self.rounds < 4;
-                        let recent = fetched
-                            .get(&(run.start, run.len()))
-                            .filter(is_recent)
-                            .filter(|_| unit.len() == 1 && !instr.writes_slot(slot));
+                        let recent = fetched.get(&(run.start, run.len())).filter(is_recent).filter(|_| {
+                            unit.len() == 1 && !instr.writes_slot(slot) && mir.bank(run.start) != Bank::Accumulator
+                        });
                         let temporary = recent.map(|&(temporary, _)| temporary).unwrap_or_else(|| {
-                            let temporary = self.temporary(mir, home, run.len());
+                            // Any instruction but these can take an accumulator's value from a VGPR.
+                            let keeps_bank = instr.has(Traits::MARKER) || instr.inst.row.format == Format::Mai;
+                            let bank = Some(mir.bank(run.start))
+                                .filter(|&bank| bank != Bank::Accumulator || keeps_bank)
+                                .unwrap_or(Bank::Vector);
+                            let temporary = Self::temporary(mir, bank, run.len());
                             if instr.reads_slot(slot) {
                                 self.transfer_run(mir, temporary, home, run.len() as u32, false);
                                 fetched.insert((run.start, run.len()), (temporary, self.code.len()));
@@ -236,8 +251,8 @@ impl<'a> Spiller<'a> {
         (instr.inst.operands[slot], instr.regs[slot]) = (bank.operand(0, operand.dwords()).with(operand.flags()), reg);
     }
 
-    fn temporary(&self, mir: &mut Mir, home: Home, len: usize) -> Reg {
-        let first = mir.new_group(if let Home::Lane(_) = home { Bank::Scalar } else { Bank::Vector }, len as u8);
+    fn temporary(mir: &mut Mir, bank: Bank, len: usize) -> Reg {
+        let first = mir.new_group(bank, len as u8);
         mir.group_mut(first).is_temporary = true;
         first
     }
@@ -257,14 +272,15 @@ impl<'a> Spiller<'a> {
         match home {
             Home::Stack(offset) if abi::has_flat_scratch(self.target) && is_even => {
                 (0..len).step_by(4).for_each(|done| {
-                    self.transfer_on_stack(mir, first + done, offset + 4 * done, 4.min(len - done), saves)
+                    self.transfer_on_stack(mir, first + done, offset + 4 * done, 4.min(len - done), saves);
                 })
             }
             _ => (0..len).for_each(|done| self.transfer(mir, first + done, home.advanced(done), saves)),
         }
     }
 
-    fn transfer_on_stack(&mut self, mir: &mut Mir, first: Reg, offset: u32, len: u32, saves: bool) {
+    /// Gives the access. With no register, its data is left open.
+    fn transfer_on_stack(&mut self, mir: &mut Mir, first: Reg, offset: u32, len: u32, saves: bool) -> (u32, Slot) {
         let base = if mir.has_calls { abi::FRAME_POINTER } else { abi::STACK_POINTER };
         let (setup, access) = stack_access(self.target, saves, (!self.is_kernel).then_some(base), offset, len);
         let glue =
@@ -273,6 +289,7 @@ impl<'a> Spiller<'a> {
         let index = self.emit(mir, access, &[(slot, first)], glue);
         let operand = &mut mir.instrs[index as usize].inst[slot];
         *operand = operand.sized(len as u8);
+        (index, slot)
     }
 
     /// Saves a register in a home, or fetches it from there.
@@ -292,7 +309,34 @@ impl<'a> Spiller<'a> {
                 &[(own, reg), (other, accumulator)],
                 Traits::COPY,
             )),
-            Home::Stack(offset) => self.transfer_on_stack(mir, reg, offset, 1, saves),
+            // gfx908 has no accumulators in its memory instructions.
+            Home::Stack(_) if mir.bank(reg) == Bank::Accumulator && !self.target.has(Feature::UnifiedAccumulators) => {
+                let carrier = Self::temporary(mir, Bank::Vector, 1);
+                let steps = if saves { [Home::Accumulator(reg), home] } else { [home, Home::Accumulator(reg)] };
+                steps.into_iter().zip([false, true]).for_each(|(home, saves)| self.transfer(mir, carrier, home, saves));
+            }
+            Home::Stack(offset) => drop(self.transfer_on_stack(mir, reg, offset, 1, saves)),
+            Home::ScalarStack(offset) => {
+                let lane = Home::Lane(self.most_lanes);
+                if saves {
+                    self.transfer(mir, reg, lane, true);
+                }
+                // Its lane is either active or not, so one of two accesses with opposite masks moves it.
+                for _ in 0..2 {
+                    let (index, slot) = self.transfer_on_stack(mir, 0, offset, 1, saves);
+                    self.lane_operands.push((index, slot, self.most_lanes / self.target.wave_size()));
+                    let exec = Operand::EXEC.sized(self.target.mask_dwords());
+                    let invert = with_operands(
+                        self.target,
+                        if exec.dwords() == 1 { I::S_NOT_B32 } else { I::S_NOT_B64 },
+                        &[exec, exec],
+                    );
+                    self.emit(mir, invert, &[], Traits::empty());
+                }
+                if !saves {
+                    self.transfer(mir, reg, lane, false);
+                }
+            }
         }
     }
 
@@ -300,11 +344,18 @@ impl<'a> Spiller<'a> {
     pub fn finish(self, mir: &mut Mir, allocation: &mut Allocation) {
         let is_vector = |&(reg, _): &(usize, &u16)| mir.bank(reg as Reg) == Bank::Vector;
         let lowest = allocation.lane_vgprs.iter().copied().min().unwrap_or(0);
-        let above =
-            allocation.numbers.iter().enumerate().filter(is_vector).map(|(_, &number)| number + 1).max().unwrap_or(0);
+        let above = allocation
+            .numbers
+            .iter()
+            .enumerate()
+            .filter(is_vector)
+            .map(|(_, &number)| number + 1)
+            .max()
+            .unwrap_or(0)
+            .max(allocation.carrier.map_or(0, |carrier| carrier + 1));
         if above < lowest {
             let free = (above.max(if self.is_kernel { 3 } else { abi::SPARE_VGPRS.end })..)
-                .filter(|&number| !mir.has_calls || abi::is_callee_saved(Bank::Vector, number));
+                .filter(|&number| !mir.has_calls || abi::is_callee_saved(self.target, Bank::Vector, number));
             allocation.lane_vgprs = free.take(allocation.lane_vgprs.len()).collect();
         }
         for (index, slot, which) in self.lane_operands {

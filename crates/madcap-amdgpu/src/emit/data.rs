@@ -8,8 +8,10 @@ use crate::space;
 impl Listing<'_> {
     pub(super) fn write_data(&mut self) -> Result<(), Fault> {
         let module = self.program.module;
-        for (symbol, data) in
-            module.symbols.iter().filter(|(_, data)| !data.name.starts_with(b"llvm.") && data.space != space::LDS)
+        for (symbol, data) in module
+            .symbols
+            .iter()
+            .filter(|(_, data)| !data.name.starts_with(b"llvm.") && !matches!(data.space, space::LDS | space::GDS))
         {
             match &data.kind {
                 SymbolKind::Alias(original, offset) => {

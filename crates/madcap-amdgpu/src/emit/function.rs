@@ -4,8 +4,9 @@ use madcap_amd_isa::{Op as I, Target};
 use madcap_ir::LineId;
 
 use super::*;
+use crate::abi;
 use crate::allocate::TEMPORARIES;
-use crate::code::{Item, Note};
+use crate::code::{Inputs, Item, KernelSetup, Note};
 use crate::finish::inverted;
 
 /// In bytes, with some to spare for the padding that the assembler may add.
@@ -28,6 +29,9 @@ impl Listing<'_> {
             "\t.p2align {}\n\t.type {name},@function\n{name}:",
             if code.kernel.is_some() { 8 } else { 2 }
         );
+        if let Some(setup) = code.kernel.as_ref().filter(|setup| setup.preloaded_dwords > 0) {
+            self.write_preload_fallback(setup, number);
+        }
         let (mut starts, mut is_target) = (vec![0], vec![false; code.blocks.len() + 1]);
         for block in &code.blocks {
             starts.push(
@@ -91,6 +95,23 @@ impl Listing<'_> {
         code.blocks = Vec::new();
         let symbol = code.symbol;
         self.functions[symbol] = Some(code);
+    }
+
+    /// Firmware that preloads arguments skips the first 256 bytes. For other firmware, those load them.
+    fn write_preload_fallback(&mut self, setup: &KernelSetup, number: u32) {
+        let registers = abi::kernel_registers(self.program.target, &mut setup.clone());
+        let base = registers
+            .inputs
+            .iter()
+            .find(|(input, ..)| *input == Inputs::KERNARG_POINTER)
+            .map_or(0, |&(_, first, _)| first);
+        for (dword, register) in (0..setup.preloaded_dwords).zip(registers.preloaded..) {
+            put_line!(self.text, "\ts_load_dword s{register}, s[{base}:{}], {:#x}", base + 1, 4 * dword);
+        }
+        put_line!(
+            self.text,
+            "\ts_waitcnt lgkmcnt(0)\n\ts_branch .Lpreloaded{number}\n\t.p2align 8\n.Lpreloaded{number}:"
+        );
     }
 
     fn place_encoded(&mut self) {

@@ -74,6 +74,7 @@ impl Listing<'_> {
         };
         let unknown = std::cell::LazyCell::new(|| {
             let most = |count: fn(&Usage) -> u32| all().map(|code| count(&code.usage)).max().unwrap_or(0);
+            let foreign = Usage { agprs: most(|usage| usage.agprs), ..foreign };
             (
                 if is_closed() {
                     Usage { sgprs: most(|usage| usage.sgprs), vgprs: most(|usage| usage.vgprs), ..foreign }
@@ -93,7 +94,7 @@ impl Listing<'_> {
                     .into_iter()
                     .map(|callee| totals.get(&callee).copied().flatten().unwrap_or_else(|| *unknown));
                 let total = of_callees.chain(code.calls_indirectly.then(|| *unknown)).fold(
-                    (code.usage, false),
+                    (code.usage, code.has_dynamic_slots),
                     |(total, is_dynamic), (callee, may_grow)| {
                         let stack_bytes =
                             total.stack_bytes.max(code.usage.stack_bytes.saturating_add(callee.stack_bytes));
@@ -101,6 +102,7 @@ impl Listing<'_> {
                             Usage {
                                 sgprs: total.sgprs.max(callee.sgprs),
                                 vgprs: total.vgprs.max(callee.vgprs),
+                                agprs: total.agprs.max(callee.agprs),
                                 stack_bytes,
                                 ..total
                             },
@@ -124,8 +126,12 @@ impl Listing<'_> {
             let Some(setup) = &code.kernel else { continue };
             let ((usage, has_dynamic_stack), name) = (self.total_usage(symbol, &mut totals), self.object_name(symbol));
             let accumulators_start = usage.vgprs.max(1).next_multiple_of(4);
-            let vgprs = if usage.agprs > 0 { accumulators_start + usage.agprs } else { usage.vgprs };
-            let has_flat_scratch = setup.inputs.contains(Inputs::FLAT_SCRATCH_INIT);
+            let vgprs = if usage.agprs > 0 && target.has(Feature::UnifiedAccumulators) {
+                accumulators_start + usage.agprs
+            } else {
+                usage.vgprs.max(usage.agprs)
+            };
+            let has_flat_scratch = setup.inputs.contains(Inputs::FLAT_SCRATCH_INIT) || setup.names_flat_scratch;
             let resources = Resources {
                 kernel: String::from_utf8_lossy(&name).into(),
                 sgprs: usage.sgprs
@@ -141,7 +147,7 @@ impl Listing<'_> {
             };
             if self.os == Os::Hsa {
                 let mut descriptor = descriptor(setup, &resources);
-                let has_scratch = usage.stack_bytes > 0 || code.calls_indirectly || !code.callees.is_empty();
+                let has_scratch = usage.stack_bytes > 0 || has_dynamic_stack || !code.callees.is_empty();
                 descriptor
                     .set(Key::NextFreeSgpr, usage.sgprs)
                     .set(Key::AccumOffset, accumulators_start)
@@ -236,6 +242,7 @@ fn descriptor(setup: &KernelSetup, resources: &Resources) -> Descriptor {
         (Key::PrivateSegmentFixedSize, resources.scratch_bytes),
         (Key::KernargSize, setup.kernarg_bytes),
         (Key::UserSgprCount, setup.user_sgprs),
+        (Key::UserSgprKernargPreloadLength, setup.preloaded_dwords),
         (Key::UsesDynamicStack, resources.has_dynamic_stack.into()),
         (
             Key::SystemVgprWorkitemId,

@@ -1,6 +1,6 @@
 //! Removes the branches that only reach the next instruction, or that skip less than they cost.
 
-use madcap_amd_isa::{Format, Op as I, Slot, Target};
+use madcap_amd_isa::{Format, Modifier, Op as I, Operand, Slot, Target};
 
 use super::instruction;
 use crate::code::{CodeBlock, Item, Note};
@@ -18,7 +18,11 @@ fn is_harmless_without_lanes(item: &Item) -> bool {
     let (format, result) = (item.inst.row.format, item.inst[Slot::DST]);
     let is_plain_scalar =
         format.is_scalar_alu() && format != Format::Sopp && !result.is_off() && item.inst.op() != I::S_SWAPPC_B64;
-    item.note == Note::None && (is_plain_scalar || !format.is_scalar_alu() && format != Format::Smem)
+    let acts_once = format == Format::Smem
+        || item.inst.is_set(Modifier::Gds)
+        || matches!(item.inst.op(), I::DS_APPEND | I::DS_CONSUME | I::S_SENDMSG_RTN_B32 | I::S_SENDMSG_RTN_B64);
+    let writes_stack_pointer = result.is(Operand::sgpr(crate::abi::STACK_POINTER as u8));
+    item.note == Note::None && !acts_once && !writes_stack_pointer && (is_plain_scalar || !format.is_scalar_alu())
 }
 
 pub fn tidy(blocks: &mut [CodeBlock], target: &Target) {

@@ -13,8 +13,6 @@ pub const ALL_ONES: Operand = Operand::integer(-1).unwrap();
 const ZERO: Operand = Operand::integer(0).unwrap();
 const STACK_POINTER: Operand = Operand::sgpr(abi::STACK_POINTER as u8);
 const FRAME_POINTER: Operand = Operand::sgpr(abi::FRAME_POINTER as u8);
-/// They hold neither arguments nor results, and need not be saved.
-const SPARE_SGPRS: Operand = Operand::sgpr(16);
 
 pub struct Frame<'a> {
     selected: &'a Selected,
@@ -33,7 +31,7 @@ impl<'a> Frame<'a> {
             let used = allocation.numbers.iter().zip(0..).map(|(&number, reg)| (selected.mir.bank(reg), number));
             let used = used.chain(selected.mir.has_calls.then_some((Bank::Scalar, abi::FRAME_POINTER)));
             frame.saved = used
-                .filter(|&(bank, number)| abi::is_callee_saved(bank, number))
+                .filter(|&(bank, number)| abi::is_callee_saved(cx.target, bank, number))
                 .map(|(bank, number)| bank.operand(number, 1))
                 .collect();
             frame.saved.sort_unstable_by_key(|operand| operand.code());
@@ -132,9 +130,9 @@ impl<'a> Frame<'a> {
             let len = self.target.mask_dwords();
             let [widen, copy] =
                 if len == 1 { [I::S_OR_SAVEEXEC_B32, I::S_MOV_B32] } else { [I::S_OR_SAVEEXEC_B64, I::S_MOV_B64] };
-            self.emit(widen, &[SPARE_SGPRS.sized(len), ALL_ONES]);
+            self.emit(widen, &[Operand::VCC.sized(len), ALL_ONES]);
             self.saved_whole.clone().into_iter().for_each(|register| transfer(self, register));
-            self.emit(copy, &[Operand::EXEC.sized(len), SPARE_SGPRS.sized(len)]);
+            self.emit(copy, &[Operand::EXEC.sized(len), Operand::VCC.sized(len)]);
         }
         for batch in self.saved.clone().chunks(abi::SPARE_VGPRS.len()) {
             let carriers = batch.iter().zip(abi::SPARE_VGPRS).map(|(&register, spare)| {

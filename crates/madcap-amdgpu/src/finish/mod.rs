@@ -50,9 +50,16 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
             has_lds_bound &= !instr.has(Traits::CALL)
                 && !matches!(instr.note, Note::Assembly(_))
                 && !instr.inst[Slot::DST].is(Operand::M0);
-            let inst = numbered(instr, mir, allocation);
+            let mut inst = numbered(instr, mir, allocation);
             let is_identity = instr.has(Traits::COPY) && inst[Slot::DST] == inst[Slot::SRC0];
             if !instr.has(Traits::MARKER) && !is_identity {
+                if let Some(carrier) = allocation
+                    .carrier
+                    .filter(|_| inst.op() == I::V_MOV_B32 && inst[Slot::DST].is_agpr() && inst[Slot::SRC0].is_agpr())
+                {
+                    let source = std::mem::replace(&mut inst[Slot::SRC0], Operand::vgpr(carrier as u8));
+                    items.push(with_operands(target, I::V_ACCVGPR_READ_B32, &[inst[Slot::SRC0], source]).into());
+                }
                 let inst = shorten::shortest(inst, target)
                     .map_err(|why| cx.unsupported(origin, format_args!("'{}' ({why})", inst.display(target))))?;
                 shorten::push(&mut items, Item { inst, note: instr.note, line: instr.line }, target);
@@ -67,7 +74,7 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
         mir.assembly.iter().map(|assembly| fill_in(assembly, mir, allocation, cx)).collect::<Result<_, _>>()?;
     let markers = mir.assembly.iter().flat_map(|assembly| &assembly.operands).filter_map(|operand| match operand {
         AssemblyOperand::Register(index, _) => Some(numbered(&mir.instrs[*index as usize], mir, allocation)),
-        AssemblyOperand::Number(_) => None,
+        AssemblyOperand::Text(_) => None,
     });
     let mut usage = Usage {
         stack_bytes,
@@ -85,8 +92,8 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
         (usage.sgprs, usage.vgprs) =
             (usage.sgprs.max(u32::from(selected.wave_offset) + 1), usage.vgprs.max(selected.input_vgprs));
     }
-    let Selected { kernel, callees, calls_indirectly, .. } = selected;
-    Ok(Code { symbol: cx.symbol, blocks, assembly, usage, kernel, callees, calls_indirectly })
+    let Selected { kernel, callees, calls_indirectly, has_dynamic_slots, .. } = selected;
+    Ok(Code { symbol: cx.symbol, blocks, assembly, usage, kernel, callees, calls_indirectly, has_dynamic_slots })
 }
 
 fn numbered(instr: &Instr, mir: &Mir, allocation: &Allocation) -> Inst {
@@ -132,12 +139,18 @@ fn fill_in(assembly: &Assembly, mir: &Mir, allocation: &Allocation, cx: &Context
             None if after.starts_with('$') => after.split_at(1),
             None => after.split_at(after.bytes().take_while(u8::is_ascii_digit).count()),
         };
-        filled += &match name.parse().ok().and_then(|index: usize| assembly.operands.get(index)) {
-            Some(AssemblyOperand::Number(number)) => number.to_string(),
+        filled += &match name
+            .split(':')
+            .next()
+            .and_then(|number| number.parse().ok())
+            .and_then(|index: usize| assembly.operands.get(index))
+        {
+            Some(AssemblyOperand::Text(text)) => text.clone(),
             Some(&AssemblyOperand::Register(index, slot)) => {
                 register_text(numbered(&mir.instrs[index as usize], mir, allocation)[slot])
             }
             None if name == "$" => name.into(),
+            None if name == ":uid" => format!("{}{}", cx.symbol.as_u32(), assembly.origin.offset),
             None => return Err(cx.unsupported(assembly.origin, format_args!("the inline assembly operand '${name}'"))),
         };
     }
@@ -145,7 +158,16 @@ fn fill_in(assembly: &Assembly, mir: &Mir, allocation: &Allocation, cx: &Context
 }
 
 fn register_text(operand: Operand) -> String {
-    let (file, first) = (if operand.is_vector() { 'v' } else { 's' }, u32::from(operand.index()));
+    let (file, first) = (
+        if operand.is_agpr() {
+            'a'
+        } else if operand.is_vector() {
+            'v'
+        } else {
+            's'
+        },
+        u32::from(operand.index()),
+    );
     match (operand.dwords(), !operand.is_vector() && first >= VCC.into()) {
         (1, true) => ["vcc_lo", "vcc_hi"][first as usize % 2].into(),
         (_, true) => "vcc".into(),

@@ -131,8 +131,13 @@ impl Exposure {
 
     fn wmma(&mut self, item: &Item, operands: &Operands, target: &Target, out: &mut Vec<Item>) {
         let is_wmma = item.inst.row.has(Flags::WMMA);
-        let is_factor =
-            |&result: &Run| leaves(item) || is_wmma && operands.reads[..2].iter().any(|factor| factor.overlaps(result));
+        let is_factor = |&result: &Run| {
+            leaves(item)
+                || is_wmma
+                    && operands.reads[..2 + usize::from(item.inst.row.has(Flags::ACCUMULATES))]
+                        .iter()
+                        .any(|factor| factor.overlaps(result))
+        };
         out.extend(self.wmma_results.iter().any(is_factor).then(|| Item::from(with_operands(target, I::V_NOP, &[]))));
         if item.inst.row.format.is_vector_alu() || leaves(item) {
             self.wmma_results.clear();

@@ -4,7 +4,7 @@ use madcap_amd_isa::{Feature, Flags, Format, Generation, Inst, Modifier, Op as I
 
 use super::{Watcher, control, leaves};
 use crate::code::{Item, Note};
-use crate::operands::{Operands, Run, is_transcendental, is_vector_memory};
+use crate::operands::{Operands, Run, is_transcendental, is_vector_memory, keeps_part_of_result};
 
 #[derive(Clone, Copy, PartialEq)]
 struct Earlier {
@@ -48,7 +48,7 @@ fn reach(inst: &Inst, operands: &Operands, target: &Target) -> u8 {
         () if is_matrix(inst) && inst.op().name().ends_with("_f64") => 19,
         () if is_matrix(inst) => passes(inst, target) + 3 + u8::from(target.has(Feature::WideMatrix)),
         () if format.is_vector_alu() && operands.scalar_writes() != 0 => 5,
-        () if format.is_vector_alu() => 2 + u8::from(is_dot(inst)),
+        () if format.is_vector_alu() => 2 + u8::from(is_dot(inst) || inst.op() == I::V_ACCVGPR_WRITE_B32),
         () if is_vector_memory(format) && inst[Slot::DATA].dwords() > 2 => 2,
         () if matches!(inst.op(), I::S_SETREG_B32 | I::S_SETREG_IMM32_B32) => 2,
         () if format.is_scalar_alu() && target.generation == Generation::Gfx6 => 4,
@@ -85,8 +85,12 @@ impl Earlier {
             () => (self.operands.writes(Run::M0)
                 && (inst.row.has(Flags::READS_M0 | Flags::LDS_ONLY)
                     || inst.is_set(Modifier::Lds)
-                    || inst.op() == I::S_SENDMSG))
-                .into(),
+                    || inst.is_set(Modifier::Gds)
+                    || matches!(
+                        inst.op(),
+                        I::S_SENDMSG | I::S_SENDMSGHALT | I::S_TTRACEDATA | I::DS_APPEND | I::DS_CONSUME
+                    )))
+            .into(),
         }
     }
 
@@ -95,18 +99,27 @@ impl Earlier {
             (inst.row.format, target.generation == Generation::Gfx94, operands.reads(result));
         let selects_lane =
             matches!(inst.op(), I::V_READLANE_B32 | I::V_WRITELANE_B32) && operands.source(Slot::SRC1).overlaps(result);
+        // gfx908 moves accumulators through the matrix unit.
+        let moves = |inst: &Inst| {
+            target.generation == Generation::Gfx9 && matches!(inst.op(), I::V_ACCVGPR_READ_B32 | I::V_ACCVGPR_WRITE_B32)
+        };
         match result.is_vector() {
+            true if moves(&self.inst) && (is_vector_memory(format) || format == Format::Ds) => 1 + u8::from(is_read),
+            true if is_read && (moves(inst) || moves(&self.inst) && is_matrix(inst)) => {
+                2 + u8::from(self.inst.op() == I::V_ACCVGPR_WRITE_B32)
+            }
             _ if !is_read && !operands.writes(result) => 0,
+
             true if target.has(Feature::UnifiedAccumulators) && is_dot(&self.inst) => {
                 let only_accumulates =
                     inst.op() == self.inst.op() && !operands.reads[..2].iter().any(|factor| factor.overlaps(result));
                 if only_accumulates { 0 } else { 3 }
             }
-            _ if !is_read => 0,
+            _ if !is_read => (is_cdna3 && keeps_part_of_result(&self.inst)).into(),
             true if is_matrix(inst) || inst.form().is_dpp() => 2,
             true if !is_cdna3 || !format.is_vector_alu() => 0,
             true if inst.op().name().starts_with("v_permlane") => 2,
-            true if matches!(self.inst.op(), I::V_CVT_PK_FP8_F32 | I::V_CVT_PK_BF8_F32) => 1,
+            true if keeps_part_of_result(&self.inst) => 1,
             true => (matches!(inst.op(), I::V_READLANE_B32 | I::V_READFIRSTLANE_B32)
                 || is_transcendental(&self.inst) && !is_transcendental(inst))
             .into(),
@@ -124,10 +137,14 @@ impl Earlier {
     }
 
     fn after_matrix(&self, inst: &Inst, operands: &Operands, target: &Target) -> u8 {
-        let (result, addend) = (self.operands.writes[0], self.operands.source(Slot::SRC2));
+        // A sparse product adds to its result, and has an index for its third source.
+        let addend_of = |inst: &Inst, operands: &Operands| {
+            if inst.row.has(Flags::ACCUMULATES) { operands.writes[0] } else { operands.source(Slot::SRC2) }
+        };
+        let (result, addend) = (self.operands.writes[0], addend_of(&self.inst, &self.operands));
         let is_chained = || {
             inst.op() == self.inst.op()
-                && operands.source(Slot::SRC2) == result
+                && addend_of(inst, operands) == result
                 && !operands.reads[..2].iter().any(|factor| factor.overlaps(result))
         };
         match is_matrix(inst) {

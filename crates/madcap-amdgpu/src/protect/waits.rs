@@ -33,13 +33,13 @@ struct Pending {
 pub struct InFlight {
     pending: Vec<Pending>,
     is_busy: [bool; QUEUES],
-    /// A callee waits for all that its caller has started.
-    is_fresh_callee: bool,
+    /// A callee waits for all that its caller has started. So does what follows an instruction that is not tracked.
+    must_drain: bool,
 }
 
 impl InFlight {
     pub fn on_entry(is_kernel: bool) -> Self {
-        Self { pending: Vec::new(), is_busy: [!is_kernel; QUEUES], is_fresh_callee: !is_kernel }
+        Self { pending: Vec::new(), is_busy: [!is_kernel; QUEUES], must_drain: !is_kernel }
     }
 
     fn start(&mut self, queue: Queue, registers: Run, is_ordered: bool) {
@@ -102,7 +102,7 @@ impl Watcher for InFlight {
         use Queue::*;
         let (inst, format, mut counts) = (&item.inst, item.inst.row.format, [NO_WAIT; QUEUES]);
         let accesses_memory = is_vector_memory(format) || matches!(format, Format::Ds | Format::Smem);
-        if self.pending.is_empty() && !accesses_memory && !format.is_scalar_alu() && !self.is_fresh_callee {
+        if self.pending.is_empty() && !accesses_memory && !format.is_scalar_alu() && !self.must_drain {
             return;
         }
         let operands = Operands::of(inst);
@@ -113,15 +113,22 @@ impl Watcher for InFlight {
                 is_vector_memory(format) && format != Format::Flat && target.generation < Generation::Gfx12
             }),
         };
+        let loads_to_lds = is_vector_memory(format) && (inst.row.has(Flags::LDS_ONLY) || inst.is_set(Modifier::Lds));
+        let sees_lds = format == Format::Flat
+            || format == Format::Ds && !inst.row.has(Flags::LDS_ONLY)
+            || matches!(item.note, Note::Drain(accesses) if accesses.contains(Accesses::LDS));
         for pending in &self.pending {
             let is_overwritten =
                 operands.writes(pending.registers) && (follows != Some(pending.queue) || !pending.is_ordered);
-            if is_overwritten || pending.queue != StoreData && operands.reads(pending.registers) {
+            if is_overwritten
+                || pending.queue != StoreData && operands.reads(pending.registers)
+                || pending.registers == Run::LDS && sees_lds
+            {
                 counts[pending.queue as usize] = counts[pending.queue as usize].min(pending.younger);
             }
         }
         match item.note {
-            _ if std::mem::take(&mut self.is_fresh_callee) || leaves(item) => {
+            _ if std::mem::take(&mut self.must_drain) || leaves(item) => {
                 self.drain(&mut counts, &[Loads, Lds, Scalar, StoreData])
             }
             // These cannot restart a memory instruction while the wave stands at a barrier.
@@ -146,13 +153,22 @@ impl Watcher for InFlight {
         match format {
             _ if leaves(item) => self.is_busy[..Scalar as usize].fill(true),
             Format::Smem => self.start(Scalar, result, false),
+            _ if matches!(
+                inst.op(),
+                I::S_SENDMSG_RTN_B32 | I::S_SENDMSG_RTN_B64 | I::S_GET_BARRIER_STATE | I::S_GET_WAVEID_IN_WORKGROUP
+            ) =>
+            {
+                self.start(Scalar, result, false)
+            }
+            _ if inst.op() == I::S_BARRIER_SIGNAL_ISFIRST || inst.is_set(Modifier::Gds) => {
+                (self.must_drain, self.is_busy) = (true, [true; QUEUES])
+            }
             Format::Ds => self.start(Lds, result, true),
             _ if is_vector_memory(format) => {
                 let (data, is_flat) = (Run::of(inst[Slot::DATA]), format == Format::Flat);
-                let loads_to_lds = inst.row.has(Flags::LDS_ONLY) || inst.is_set(Modifier::Lds);
                 // Cache controls may be counted either way, or not at all.
                 if !result.is_empty() || loads_to_lds || target.generation < Generation::Gfx10 && !data.is_empty() {
-                    self.start(Loads, result, !is_flat);
+                    self.start(Loads, if loads_to_lds { Run::LDS } else { result }, !is_flat);
                 }
                 self.is_busy[Stores as usize] |= !data.is_empty() || result.is_empty();
                 if is_flat {
@@ -167,7 +183,9 @@ impl Watcher for InFlight {
 
     fn merge(&mut self, other: &Self) -> bool {
         let is_busy = std::array::from_fn(|queue| self.is_busy[queue] || other.is_busy[queue]);
-        let mut has_grown = std::mem::replace(&mut self.is_busy, is_busy) != is_busy;
+        let mut has_grown =
+            std::mem::replace(&mut self.is_busy, is_busy) != is_busy || other.must_drain && !self.must_drain;
+        self.must_drain |= other.must_drain;
         for new in &other.pending {
             match self.pending.iter_mut().find(|known| {
                 (known.registers, known.queue, known.is_ordered) == (new.registers, new.queue, new.is_ordered)

@@ -1,8 +1,6 @@
 //! Emits instructions, and puts each operand where the instruction can take it from.
 
-use madcap_amd_isa::{
-    Class, Feature, Flags as RowFlags, Form, Format, Inst as Machine, Operand, OperandSpec, Role, Slot,
-};
+use madcap_amd_isa::{Class, Feature, Flags as RowFlags, Form, Inst as Machine, Operand, OperandSpec, Role, Slot};
 
 use super::*;
 use crate::mir::Instr;
@@ -150,6 +148,17 @@ impl Selector<'_> {
     pub(super) fn assign(&mut self, to: Reg, from: Word) {
         let (bank, from_bank) =
             (self.out.mir.bank(to), if let Word::Reg(reg) = from { Some(self.out.mir.bank(reg)) } else { None });
+        // Accumulators take only VGPRs and inline constants, and give only to VGPRs.
+        let is_direct = match (bank, from) {
+            (Bank::Scalar, _) => from_bank != Some(Bank::Accumulator),
+            (Bank::Accumulator, Word::Const(bits)) => bits <= 64,
+            (Bank::Accumulator, _) => from_bank != Some(Bank::Scalar),
+            (Bank::Vector, _) => true,
+        };
+        if !is_direct {
+            let carrier = self.copy(&[from], Bank::Vector);
+            return self.assign(to, Word::Reg(carrier));
+        }
         let mut instr = self.start(match (bank, from_bank) {
             (Bank::Scalar, Some(Bank::Vector)) => I::V_READFIRSTLANE_B32,
             (Bank::Scalar, _) => I::S_MOV_B32,
@@ -349,13 +358,7 @@ impl Selector<'_> {
     /// An instruction with no register operands, which nothing moves past.
     pub(super) fn control(&mut self, op: I, immediate: i32) {
         let mut instr = self.start(op);
-        match instr.inst.row.operands().first() {
-            Some(spec) if spec.role == Role::Barrier => {
-                instr.inst[spec.slot] = Operand::integer(immediate.into()).unwrap_or(Operand::M0)
-            }
-            _ if instr.inst.row.format == Format::Sopp => instr.inst.immediate = immediate & 0xFFFF,
-            _ => {}
-        }
+        self.set_immediate(&mut instr, immediate);
         instr.traits = Traits::BARRIER;
         self.push(instr);
     }

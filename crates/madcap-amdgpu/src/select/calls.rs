@@ -7,6 +7,7 @@ use super::integer::{BIT_AND, BIT_OR, SHIFT_LEFT, SHIFT_RIGHT};
 use super::*;
 use crate::code::Note;
 
+use crate::intrinsics::{Intrinsic, Kind, Recipe};
 use crate::ops::Special;
 use crate::{abi, space};
 
@@ -30,13 +31,17 @@ impl Selector<'_> {
         let (e, mut inputs, mut argument_count, mut has_frame) = (self.e, Inputs::empty(), 0, false);
         for value in e.f.placed() {
             has_frame |= matches!(e[value].op, Op::Alloca(..));
+            self.out.has_dynamic_slots |= matches!(e[value].op, Op::DynamicAlloca(_));
+            self.out.mir.has_calls |= self.out.has_dynamic_slots
+                || matches!(e[value].op, Op::Intrinsic(symbol) if matches!(self.cx.program.intrinsic(symbol), Some((Intrinsic::SaveStack | Intrinsic::RestoreStack, _))));
             match Special::of(e[value].op) {
                 Some(Special::Input(input)) => inputs |= input,
                 Some(Special::Argument(index)) => argument_count = argument_count.max(index + 1),
                 Some(Special::OutgoingArea(bytes)) => {
                     self.out.mir.outgoing_bytes = self.out.mir.outgoing_bytes.max(bytes)
                 }
-                Some(Special::Call) => {
+                Some(Special::ScalarArgument(number)) => drop(self.scalar_arguments.insert(number, Word::Undef)),
+                Some(Special::Call(_)) => {
                     (self.out.mir.has_calls, inputs) = (true, inputs | self.cx.program.callee_inputs)
                 }
                 _ => {}
@@ -67,9 +72,14 @@ impl Selector<'_> {
                 format_args!("{} bytes of LDS, where the limit is {},", lds.bytes, target.lds_bytes()),
             );
         }
+        let is_preloaded =
+            |param: &&Param| param.traits.contains(ParamTraits::IN_REGISTER) && target.has(Feature::KernargPreload);
+        let leading = cx.prototype.signature.params.iter().take_while(is_preloaded).zip(&arguments);
+        let preloaded_dwords = leading.last().map_or(0, |(_, (offset, size))| (offset + size).div_ceil(4));
         let mut setup = KernelSetup {
             inputs,
             user_sgprs: 0,
+            preloaded_dwords,
             arguments,
             hidden_offset,
             kernarg_bytes: if has_hidden {
@@ -80,6 +90,7 @@ impl Selector<'_> {
             kernarg_align: kernarg_align.max(if has_hidden { 8 } else { 4 }),
             lds_bytes: lds.bytes as u32,
             uses_dynamic_lds: lds.is_dynamic,
+            names_flat_scratch: false,
             max_group_size: cx.max_group_size(),
             flushes: cx.flushes,
         };
@@ -98,9 +109,12 @@ impl Selector<'_> {
         let vgprs = if target.has(Feature::PackedWorkItemIds) { 1 } else { item_count };
         self.out.input_vgprs = vgprs.into();
         let scalars = registers.inputs.iter().map(|&(_, number, len)| (Bank::Scalar, number, len.into()));
-        let received =
-            self.receive(&scalars.chain((0..vgprs).map(|number| (Bank::Vector, number, 1))).collect::<Vec<_>>());
-        let (scalars, items) = received.split_at(registers.inputs.len());
+        let preloaded = (0..setup.preloaded_dwords as u16).map(|dword| (Bank::Scalar, registers.preloaded + dword, 1));
+        let received = self.receive(
+            &scalars.chain(preloaded).chain((0..vgprs).map(|number| (Bank::Vector, number, 1))).collect::<Vec<_>>(),
+        );
+        let (scalars, rest) = received.split_at(registers.inputs.len());
+        let (preloaded, items) = rest.split_at(setup.preloaded_dwords as usize);
         self.inputs.extend(registers.inputs.iter().map(|(input, ..)| input.bits()).zip(scalars.iter().cloned()));
         if vgprs < item_count {
             self.unpack_items(items[0][0]);
@@ -115,7 +129,7 @@ impl Selector<'_> {
         let kernarg = self.input(Inputs::KERNARG_POINTER);
         let hidden = self.plus(&kernarg, hidden_offset.into());
         self.inputs.insert(Inputs::HIDDEN_ARGUMENTS.bits(), hidden);
-        self.load_parameters(&kernarg, &setup);
+        self.load_parameters(&kernarg, &preloaded.concat(), &setup);
         self.out.kernel = Some(setup);
     }
 
@@ -128,14 +142,21 @@ impl Selector<'_> {
     }
 
     /// Loads the parameters that are used, with as few instructions as reach no further than the arguments do.
-    fn load_parameters(&mut self, kernarg: &[Word], setup: &KernelSetup) {
+    fn load_parameters(&mut self, kernarg: &[Word], preloaded: &[Word], setup: &KernelSetup) {
         let (e, params) = (self.e, &self.cx.prototype.signature.params);
         let is_wanted = |&index: &usize| {
             crate::lower::is_loaded_at_entry(e.types(), &params[index]) && e.uses(e.f.params[index]) > 0
         };
         let wanted: Vec<_> = (0..params.len()).filter(is_wanted).collect();
         let end_of = |index: usize| setup.arguments[index].0 + setup.arguments[index].1;
-        let mut rest = &wanted[..];
+        let (arrived, mut rest) =
+            wanted.split_at(wanted.partition_point(|&index| end_of(index) as usize <= 4 * preloaded.len()));
+        for &index in arrived {
+            self.define(
+                e.f.params[index],
+                preloaded[setup.arguments[index].0 as usize / 4..][..self.dwords(params[index].ty)].into(),
+            );
+        }
         while let Some(&first) = rest.first() {
             // Starting at an even dword keeps each pointer in an even pair of registers.
             let start = setup.arguments[first].0 & !7;
@@ -165,20 +186,48 @@ impl Selector<'_> {
         let others = [(Bank::Scalar, abi::RETURN_ADDRESS, 2), (Bank::Vector, abi::ARGUMENT_VGPRS as u16, 1)];
         let others = &others[..1 + usize::from(inputs.intersects(ALL_ITEMS))];
         let arguments = (0..argument_count as u16).map(|number| (Bank::Vector, number, 1));
+        let mut numbers: Vec<_> = self.scalar_arguments.keys().copied().collect();
+        numbers.sort_unstable();
+        let scalars = scalars.chain(numbers.iter().map(|&number| (Bank::Scalar, number as u16, 1)));
         let mut received =
             self.receive(&scalars.chain(arguments).chain(others.iter().copied()).collect::<Vec<_>>()).into_iter();
         self.inputs.extend(passed.iter().map(|(input, ..)| input.bits()).zip(received.by_ref()));
+        self.scalar_arguments = numbers.into_iter().zip(received.by_ref().map(|words| words[0])).collect();
         self.arguments = received.by_ref().take(argument_count as usize).map(|words| words[0]).collect();
         self.return_address = received.next().unwrap_or_default();
         received.for_each(|packed| self.unpack_items(packed[0]));
         // A callee's frame begins after the arguments that it was given.
-        self.out.mir.frame_bytes = crate::lower::stack_argument_bytes(self.e.types(), &self.cx.prototype.signature);
+        self.out.mir.frame_bytes = crate::lower::stack_argument_bytes(self.cx);
     }
 
     /// The address of each lane's stack at the start of this function's frame, or at the stack pointer.
     fn stack_address(&mut self, register: u16) -> Word {
         let scaled = self.special_register(Operand::sgpr(register as u8))[0];
         self.dword(SHIFT_RIGHT, scaled, Word::Const(abi::stack_scale(self.target).ilog2()))
+    }
+
+    pub(super) fn stack_top(&mut self) -> Word {
+        self.stack_address(abi::STACK_POINTER)
+    }
+
+    pub(super) fn set_stack_top(&mut self, top: Word) {
+        let scaled = self.dword(SHIFT_LEFT, top, Word::Const(abi::stack_scale(self.target).ilog2()));
+        self.write_special_register(Operand::sgpr(abi::STACK_POINTER as u8), &[scaled]);
+    }
+
+    /// The size is the same in all lanes.
+    pub(super) fn dynamic_slot(&mut self, size: Value, align: Align) -> Words {
+        let round_up = |this: &mut Self, word, multiple: u32| {
+            let raised = this.add(word, Word::Const(multiple.wrapping_sub(1)));
+            this.dword(BIT_AND, raised, Word::Const(multiple.wrapping_neg()))
+        };
+        let (top, size) = (self.stack_top(), self.word(size));
+        let start =
+            if align.bytes() > abi::STACK_ALIGN.into() { round_up(self, top, align.bytes() as u32) } else { top };
+        let size = round_up(self, size, abi::STACK_ALIGN);
+        let end = self.add(start, size);
+        self.set_stack_top(end);
+        smallvec![start]
     }
 
     fn frame_base(&mut self) -> Word {
@@ -207,7 +256,7 @@ impl Selector<'_> {
             Some(Special::Input(input)) => self.input(input).into_iter().take(self.dwords(self.e.ty(value))).collect(),
             Some(Special::Argument(index)) => smallvec![self.arguments[index as usize]],
             Some(Special::IncomingArea(_)) => smallvec![self.frame_base()],
-            Some(Special::OutgoingArea(_)) => smallvec![self.stack_address(abi::STACK_POINTER)],
+            Some(Special::OutgoingArea(_)) => smallvec![self.stack_top()],
             Some(Special::Aperture(space)) => {
                 let register = if space == space::LDS { Operand::SHARED_BASE } else { Operand::PRIVATE_BASE };
                 smallvec![self.special_register(register.sized(2))[1]]
@@ -227,12 +276,33 @@ impl Selector<'_> {
                     .reduce(|a, b| self.valu(self.for_masks(super::control::AND), [a.into(), b.into()]));
                 all.unwrap_or_else(|| smallvec![Word::Const(u32::MAX); self.dwords(Type::I1)])
             }
-            Some(Special::Call) => self.call(value),
+            Some(Special::Call(scalars)) => self.call(value, scalars as usize),
+            Some(Special::ScalarArgument(number)) => smallvec![self.scalar_arguments[&number]],
+            Some(Special::ReadLane) => self.read_lane(args[0], args[1]),
+            Some(Special::ActiveLanes) => {
+                let instr = self.lanes_of(&None);
+                self.complete(instr)[0].clone()
+            }
+            Some(Special::ReadHardware(field)) => self.hardware_register(field, None),
+            Some(Special::WriteHardware(field)) => self.hardware_register(field, Some(args[0])),
+            Some(Special::FatPointer) => [self.word(args[0])].into_iter().chain(self.words(args[1])).collect(),
+            Some(Special::Descriptor) => self.words(args[0])[1..].into(),
+            Some(Special::Permute)
+                if let Some(words) =
+                    self.follow(Recipe { op: I::DS_BPERMUTE_B32, kind: Kind::Wave, roles: b"ss" }, Type::I32, args) =>
+            {
+                words
+            }
             Some(Special::Result) => {
                 self.result = args.iter().map(|&dword| self.word(dword)).collect();
                 Words::new()
             }
-            Some(Special::Instruction(op)) if let Some(words) = self.single_instruction(op, args) => words,
+            Some(Special::Instruction(op))
+                if let Some(words) =
+                    self.follow(Recipe { op, kind: Kind::Pure, roles: b"sss" }, self.e.ty(value), args) =>
+            {
+                words
+            }
             _ => self.no_instruction(value),
         }
     }
@@ -271,7 +341,7 @@ impl Selector<'_> {
         self.push(instr);
     }
 
-    fn call(&mut self, value: Value) -> Words {
+    fn call(&mut self, value: Value, scalars: usize) -> Words {
         let (args, inputs) = (self.e.f.args(value), self.cx.program.callee_inputs);
         self.is_memory_dirty = true;
         match self.e[args[0]].op {
@@ -281,7 +351,10 @@ impl Selector<'_> {
         let callee = self.words(args[0]);
         let callee = self.copy(&callee, Bank::Scalar);
         self.out.mir.group_mut(callee).is_temporary = true;
-        let mut outgoing = vec![(Bank::Vector, 0, args[1..].iter().map(|&dword| self.word(dword)).collect())];
+        let mut outgoing = vec![(Bank::Vector, 0, args[1 + scalars..].iter().map(|&dword| self.word(dword)).collect())];
+        for (number, &dword) in abi::argument_sgprs(self.target).zip(&args[1..][..scalars]) {
+            outgoing.push((Bank::Scalar, number as u16, self.words(dword)));
+        }
         for (input, number, len) in abi::CALLEE_INPUTS.into_iter().filter(|(input, ..)| inputs.contains(*input)) {
             outgoing.push((Bank::Scalar, number, self.input(input).into_iter().take(len.into()).collect()));
         }

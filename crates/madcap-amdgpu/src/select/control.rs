@@ -171,8 +171,16 @@ impl Selector<'_> {
 
     /// A uniform value that vector instructions work on is better kept in a vector register.
     fn bank_of_phi(&self, phi: Value) -> Bank {
-        let ty = self.e.ty(phi);
-        if self.divergence.is_divergent(phi) || ty.is_float() || ty.is_vector() { Bank::Vector } else { Bank::Scalar }
+        let (e, ty) = (self.e, self.e.ty(phi));
+        let is_accumulated = |&arg: &Value| {
+            matches!(e[arg].op, Op::Extract(_))
+                && matches!(e[e[arg].args[0]].op, Op::Intrinsic(symbol) if self.cx.program.intrinsic(symbol).and_then(|(intrinsic, _)| intrinsic.op()).is_some_and(|op| self.matrix_bank(op) == Bank::Accumulator))
+        };
+        match () {
+            () if e.f.args(phi).iter().any(is_accumulated) => Bank::Accumulator,
+            () if self.divergence.is_divergent(phi) || ty.is_float() || ty.is_vector() => Bank::Vector,
+            () => Bank::Scalar,
+        }
     }
 
     /// A divergent `i1` is passed as a number in each lane, so that no lane's copy disturbs another's.

@@ -213,10 +213,7 @@ impl Selector<'_> {
         let product_in = |side: usize| {
             let mad = match self.e[args[side]].op {
                 Op::FMul => I::V_MAD_F32,
-                Op::Intrinsic(symbol)
-                    if self.cx.program.intrinsic(symbol)?.0
-                        == crate::intrinsics::Intrinsic::Alu(I::V_MUL_DX9_ZERO_F32) =>
-                {
+                Op::Intrinsic(symbol) if self.cx.program.intrinsic(symbol)?.0.op() == Some(I::V_MUL_DX9_ZERO_F32) => {
                     I::V_MAD_LEGACY_F32
                 }
                 _ => return None,
@@ -292,13 +289,9 @@ impl Selector<'_> {
     fn divide(&mut self, value: Value) -> Words {
         let Inst { ty, flags, args: [a, b, _], .. } = self.e[value];
         let (numerator, denominator, is_single) = (self.float_source(a), self.float_source(b), ty == Type::F32);
-        let [scale, rcp, fma, mul, fmas, fixup] = match is_single {
-            true => {
-                [I::V_DIV_SCALE_F32, I::V_RCP_F32, I::V_FMA_F32, I::V_MUL_F32, I::V_DIV_FMAS_F32, I::V_DIV_FIXUP_F32]
-            }
-            false => {
-                [I::V_DIV_SCALE_F64, I::V_RCP_F64, I::V_FMA_F64, I::V_MUL_F64, I::V_DIV_FMAS_F64, I::V_DIV_FIXUP_F64]
-            }
+        let [rcp, fma, mul, fixup] = match is_single {
+            true => [I::V_RCP_F32, I::V_FMA_F32, I::V_MUL_F32, I::V_DIV_FIXUP_F32],
+            false => [I::V_RCP_F64, I::V_FMA_F64, I::V_MUL_F64, I::V_DIV_FIXUP_F64],
         };
         let one: Words = if is_single {
             smallvec![Word::Const(0x3F80_0000)]
@@ -313,16 +306,9 @@ impl Selector<'_> {
                 self.valu(mul, [numerator, reciprocal.into()])
             };
         }
-        // The scaling instruction has no modifiers, and tells its operands apart by their registers.
-        let [top, bottom] = [a, b].map(|operand| {
-            let words = self.words(operand);
-            run_of(self.in_bank(&words, Bank::Vector), words.len())
-        });
-        let [[divisor, _], [dividend, mut was_scaled]] = [&bottom, &top].map(|scaled| {
-            let instr =
-                self.with_sources(scale, &mut [scaled.clone().into(), bottom.clone().into(), top.clone().into()]);
-            self.complete(instr)
-        });
+        let [top, bottom] = [a, b].map(|operand| self.in_vgprs(operand));
+        let [[divisor, _], [dividend, mut was_scaled]] =
+            [false, true].map(|is_top| self.scale_for_division(&top, &bottom, is_top));
         if !is_single && self.target.generation == Generation::Gfx6 {
             // Its flag is wrong here, so this looks at which operands have changed.
             let [x, y] = [(&top, &dividend), (&bottom, &divisor)]
@@ -350,12 +336,34 @@ impl Selector<'_> {
             self.glue_since(start);
             self.mark(Traits::BARRIER);
         }
+        let unscaled = self.unscale_quotient([rest.into(), inverse.into(), quotient.into()], &was_scaled);
+        self.valu(fixup, [unscaled.into(), bottom.into(), top.into()])
+    }
+
+    pub(super) fn in_vgprs(&mut self, value: Value) -> Words {
+        let words = self.words(value);
+        run_of(self.in_bank(&words, Bank::Vector), words.len())
+    }
+
+    /// One operand of a division, and whether the quotient must be scaled back. The instruction has no modifiers, and tells
+    /// its operands apart by their registers.
+    pub(super) fn scale_for_division(&mut self, top: &[Word], bottom: &[Word], is_top: bool) -> [Words; 2] {
+        let op = if top.len() == 1 { I::V_DIV_SCALE_F32 } else { I::V_DIV_SCALE_F64 };
+        let instr = self.with_sources(op, &mut [if is_top { top } else { bottom }, bottom, top].map(Source::from));
+        self.complete(instr)
+    }
+
+    pub(super) fn unscale_quotient(&mut self, mut sources: [Source; 3], was_scaled: &[Word]) -> Words {
+        let op = if sources[0].words.len() == 1 { I::V_DIV_FMAS_F32 } else { I::V_DIV_FMAS_F64 };
+        let mut instr = self.with_sources(op, &mut sources);
         let (start, vcc) =
             (self.out.mir.instrs.len(), self.fixed(Bank::Scalar, crate::allocate::VCC, was_scaled.len()));
-        self.assign_all(vcc, &was_scaled);
-        let unscaled = self.valu(fmas, [rest.into(), inverse.into(), quotient.into()]);
+        self.assign_all(vcc, was_scaled);
+        // The instruction reads VCC without naming it.
+        let result = self.bind_result(&mut instr, Slot::DST, Bank::Vector, sources[0].words.len());
+        self.push(instr);
         self.marker(Slot::SRC0, vcc, was_scaled.len(), Traits::empty());
-        let result = self.valu(fixup, [unscaled.into(), bottom.into(), top.into()]);
+        self.marker(Slot::DST, instr.regs[Slot::DST.index()], result.len(), Traits::UPDATES);
         self.glue_since(start);
         result
     }

@@ -127,13 +127,18 @@ impl Selector<'_> {
 
     fn compare(&mut self, cond: IntCond, a: Value, b: Value) -> Words {
         if self.scalar_compare(cond, a, b) {
-            let [ones, zeros] =
-                [u32::MAX, 0].map(|bits| Source::from(Words::from_elem(Word::Const(bits), self.dwords(Type::I1))));
-            let mask = self.valu(self.for_masks([I::S_CSELECT_B32, I::S_CSELECT_B64]), [ones, zeros]);
-            self.mark(Traits::GLUED);
-            return mask;
+            return self.scc_as_mask();
         }
         self.vector_compare(cond, a, b)
+    }
+
+    /// What the last instruction left in SCC.
+    pub(super) fn scc_as_mask(&mut self) -> Words {
+        let [ones, zeros] =
+            [u32::MAX, 0].map(|bits| Source::from(Words::from_elem(Word::Const(bits), self.dwords(Type::I1))));
+        let mask = self.valu(self.for_masks([I::S_CSELECT_B32, I::S_CSELECT_B64]), [ones, zeros]);
+        self.mark(Traits::GLUED);
+        mask
     }
 
     pub(super) fn vector_compare(&mut self, cond: IntCond, a: Value, b: Value) -> Words {

@@ -65,9 +65,43 @@ impl Family {
         Some(LOADS[self as usize][index])
     }
 
+    /// The mnemonic of an atomic with this [`atomic_name`]. In LDS, the one that returns the old value has its own.
+    pub fn atomic(self, name: &str, returns: bool) -> String {
+        let (verb, ty) = name.rsplit_once('_').unwrap_or((name, ""));
+        match self {
+            Self::Lds if verb == "swap" => format!("ds_storexchg_rtn_{ty}"),
+            Self::Lds => format!("ds_{}{}_{ty}", verb.replace("csub", "sub_clamp"), if returns { "_rtn" } else { "" }),
+            Self::Flat => format!("flat_atomic_{}", name.replace("csub", "sub_clamp")),
+            Self::Global => format!("global_atomic_{name}"),
+            Self::Buffer | Self::Scratch => format!("buffer_atomic_{name}"),
+        }
+    }
+
     pub fn store(self, bytes: u64) -> Option<I> {
         [1, 2, 4, 8, 12, 16].iter().position(|&size| size == bytes).map(|index| STORES[self as usize][index])
     }
+}
+
+/// The operation and type with which the mnemonics of an atomic end.
+pub fn atomic_name(operation: AtomicOp, ty: Type, types: &Types) -> Option<String> {
+    use AtomicOp::*;
+    let (verb, kind) = match operation {
+        FAdd if ty == Type::F16.vector(2) => return Some("pk_add_f16".into()),
+        FAdd if ty == Type::BF16.vector(2) => return Some("pk_add_bf16".into()),
+        Exchange => ("swap", 'b'),
+        _ if ty.is_vector() => return None,
+        And | Or | Xor => (operation.name(), 'b'),
+        Add | Sub => (operation.name(), 'u'),
+        SMin | SMax => (operation.name(), 'i'),
+        UMin | UMax => (&operation.name()[1..], 'u'),
+        FAdd | FMin | FMax => (&operation.name()[1..], 'f'),
+        IncWrap => ("inc", 'u'),
+        DecWrap => ("dec", 'u'),
+        SubCond => ("cond_sub", 'u'),
+        SubSat => ("csub", 'u'),
+        Nand | FSub | FMaximum | FMinimum => return None,
+    };
+    Some(format!("{verb}_{kind}{}", types.bits(ty)))
 }
 
 impl Selector<'_> {
@@ -80,12 +114,14 @@ impl Selector<'_> {
         }
     }
 
-    fn family_of(&self, space: u32) -> Option<Family> {
+    pub(super) fn family_of(&self, space: u32) -> Option<Family> {
         Some(match space {
             space::GLOBAL | space::CONSTANT if self.target.supports(I::GLOBAL_LOAD_B32) => Family::Global,
             space::GLOBAL | space::CONSTANT | space::FLAT if crate::machine::has_flat(self.target) => Family::Flat,
             space::GLOBAL | space::CONSTANT => Family::Buffer,
             space::LDS => Family::Lds,
+            space::GDS if self.target.has(Feature::Gds) => Family::Lds,
+            space::FAT => Family::Buffer,
             space::PRIVATE if abi::has_flat_scratch(self.target) => Family::Scratch,
             space::PRIVATE => Family::Buffer,
             _ => return None,
@@ -123,9 +159,10 @@ impl Selector<'_> {
         self.set_cache_policy(&mut instr, op, access, space);
         let is_atomic = !matches!(op, Op::Load(_) | Op::Store(_));
         let wants_result = ty != Type::VOID && (!is_atomic || self.e.uses(value) > 0);
+        instr.inst.set(Modifier::Gds, (space == space::GDS).into());
         let result = self.complete_access(instr, &data, if wants_result { self.dwords(ty) } else { 0 });
         let (reads, writes) = match space {
-            space::LDS => (Traits::READS_LDS, Traits::WRITES_LDS),
+            space::LDS | space::GDS => (Traits::READS_LDS, Traits::WRITES_LDS),
             space::FLAT => (Traits::READS_LDS | Traits::READS_MEMORY, Traits::WRITES_LDS | Traits::WRITES_MEMORY),
             _ => (Traits::READS_MEMORY, Traits::WRITES_MEMORY),
         };
@@ -167,6 +204,12 @@ impl Selector<'_> {
         if row.format == madcap_amd_isa::Format::Ds && self.target.generation < Generation::Gfx9 {
             self.out.needs_lds_bound = true;
         }
+        // For the global data share it is the size, unless the instruction has its own use for it.
+        if instr.inst.is_set(Modifier::Gds) && !instr.has(Traits::GLUED) {
+            let declared = self.cx.numbers("amdgpu-gds-size").next().unwrap_or(0);
+            self.set_m0(Word::Const(declared + self.cx.program.gds.bytes as u32));
+            instr.traits |= Traits::GLUED;
+        }
         self.push(instr);
         result
     }
@@ -189,31 +232,21 @@ impl Selector<'_> {
     fn start_atomic(&mut self, value: Value, family: Family) -> Option<(Instr, Words)> {
         let Inst { op, ty, args: [_, operand, new], .. } = self.e[value];
         let (mut data, is_lds) = (self.words(operand), family == Family::Lds);
-        let (name, kind) = match op {
-            Op::Atomic(AtomicOp::Exchange, _) => (if is_lds { "storexchg" } else { "swap" }, 'b'),
-            Op::Atomic(operation @ (AtomicOp::And | AtomicOp::Or | AtomicOp::Xor), _) => (operation.name(), 'b'),
-            Op::Atomic(operation @ (AtomicOp::Add | AtomicOp::Sub), _) => (operation.name(), 'u'),
-            Op::Atomic(operation @ (AtomicOp::SMin | AtomicOp::SMax), _) => (operation.name(), 'i'),
-            Op::Atomic(AtomicOp::UMin, _) => ("min", 'u'),
-            Op::Atomic(AtomicOp::UMax, _) => ("max", 'u'),
-            Op::Atomic(AtomicOp::IncWrap, _) => ("inc", 'u'),
-            Op::Atomic(AtomicOp::DecWrap, _) => ("dec", 'u'),
-            Op::Atomic(AtomicOp::FAdd, _) => ("add", 'f'),
-            Op::Atomic(..) => return None,
+        let bits = self.e.types().bits(ty);
+        let name = match op {
+            Op::Atomic(operation, _) => atomic_name(operation, ty, self.e.types())?,
             // Only the old LDS instruction takes the expected value first.
             _ if is_lds && self.target.supports(I::DS_CMPST_RTN_B32) => {
                 data.extend(self.words(new));
-                ("cmpst", 'b')
+                format!("cmpst_b{bits}")
             }
             _ => {
                 data.insert_from_slice(0, &self.words(new));
-                (if is_lds { "cmpstore" } else { "cmpswap" }, 'b')
+                format!("{}_b{bits}", if is_lds { "cmpstore" } else { "cmpswap" })
             }
         };
-        let (prefix, bits) =
-            (["flat_atomic", "global_atomic", "", "buffer_atomic", "ds"][family as usize], self.e.types().bits(ty));
-        let returns = is_lds && (self.e.uses(value) > 0 || name == "storexchg");
-        let op = self.cx.op_named(&format!("{prefix}_{name}{}_{kind}{bits}", if returns { "_rtn" } else { "" }))?;
+        let returns = is_lds && (self.e.uses(value) > 0 || name.starts_with("swap"));
+        let op = self.cx.op_named(&family.atomic(&name, returns))?;
         let mut instr = self.start(op);
         if returns {
             self.bind_result(&mut instr, Slot::DST, Bank::Vector, self.dwords(ty));
@@ -321,6 +354,12 @@ impl Selector<'_> {
         stride: Option<i64>,
     ) {
         let (range, space) = (instr.inst.offset_range(self.target), self.e.ty(address).space());
+        if space == space::FAT {
+            // An offset that wraps on the way must wrap before it is checked against the bounds.
+            let words = self.words(address);
+            let offset = self.add(words[0], Word::Const(offset as u32));
+            return self.place_in_buffer(instr, &words[1..], None, offset, Word::Const(0));
+        }
         let is_constant = self.e.f.const_bits(address).is_some();
         // Some hardware checks or swizzles the base before it adds the offset, so a base below the object will not do.
         let needs_true_base = match family {

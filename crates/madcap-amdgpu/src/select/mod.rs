@@ -5,6 +5,7 @@
 //! is a lane mask, all ones or all zeros if it is uniform. A narrower value has arbitrary bits above its own.
 
 mod assembly;
+mod buffers;
 mod builder;
 mod calls;
 mod control;
@@ -13,6 +14,7 @@ mod integer;
 mod intrinsics;
 mod memory;
 mod pieces;
+mod recipes;
 mod synchronize;
 
 use madcap_amd_isa::{Op as I, Target};
@@ -22,7 +24,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 pub use self::builder::commuted;
-pub use self::memory::Family;
+pub use self::memory::{Family, atomic_name};
 use crate::Context;
 use crate::code::{Inputs, KernelSetup};
 use crate::flow::{Divergence, Layout, Position, Step, linearize};
@@ -47,6 +49,7 @@ pub struct Selected {
     pub input_vgprs: u32,
     pub callees: Vec<Symbol>,
     pub calls_indirectly: bool,
+    pub has_dynamic_slots: bool,
     /// Whether it has LDS instructions that take their bound from M0.
     pub needs_lds_bound: bool,
 }
@@ -74,6 +77,7 @@ struct Selector<'a> {
     masks: Vec<Reg>,
     inputs: FxHashMap<u16, Words>,
     arguments: Vec<Word>,
+    scalar_arguments: FxHashMap<u32, Word>,
     return_address: Words,
     result: Words,
     /// The fixed registers that have been filled for a call or a return.
@@ -118,6 +122,7 @@ pub fn select(e: &Editor<'_>, cx: &Context<'_>) -> Result<Selected, Fault> {
             flat_scratch_init: None,
             callees: Vec::new(),
             calls_indirectly: false,
+            has_dynamic_slots: false,
             needs_lds_bound: false,
         },
         spans: vec![(0, 0); count],
@@ -129,6 +134,7 @@ pub fn select(e: &Editor<'_>, cx: &Context<'_>) -> Result<Selected, Fault> {
         masks: vec![0; layout.places.len()],
         inputs: FxHashMap::default(),
         arguments: Vec::new(),
+        scalar_arguments: FxHashMap::default(),
         return_address: Words::new(),
         result: Words::new(),
         passed: Vec::new(),
@@ -176,7 +182,19 @@ impl Selector<'_> {
         let Inst { op, ty, args: [a, ..], .. } = self.e[value];
         match op {
             Op::Phi => self.phi(value),
-            Op::Bitcast | Op::PtrToInt | Op::IntToPtr => self.words(a),
+            Op::Bitcast => self.words(a),
+            Op::PtrToInt | Op::IntToPtr => {
+                // A wide integer fills whole pairs of dwords.
+                let (mut words, len) = (self.words(a), self.dwords(ty));
+                words.resize(if op == Op::PtrToInt && len > 1 { len.next_multiple_of(2) } else { len }, Word::Undef);
+                words
+            }
+            Op::PtrAdd if self.dwords(ty) > 2 && matches!(ty.space(), crate::space::FAT) => {
+                let (mut words, added) = (self.words(a), self.word(self.e[value].args[1]));
+                words[0] = self.add(words[0], added);
+                words
+            }
+            Op::DynamicAlloca(align) => self.dynamic_slot(a, align),
             Op::SpaceCast if [ty, self.e.ty(a)].map(|ty| self.e.types().bits(ty)) == [64; 2] => self.words(a),
             Op::Freeze => {
                 self.words(a).into_iter().map(|word| if word == Word::Undef { Word::Const(0) } else { word }).collect()

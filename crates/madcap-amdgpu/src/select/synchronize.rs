@@ -130,7 +130,7 @@ impl Selector<'_> {
 
     pub(super) fn set_cache_policy(&self, instr: &mut Instr, op: Op, access: Access, space: u32) {
         let reach = match access.ordering {
-            _ if space == space::LDS => return,
+            _ if matches!(space, space::LDS | space::GDS) => return,
             Ordering::NotAtomic if access.hints.contains(Hints::VOLATILE) => Reach::System,
             Ordering::NotAtomic => Reach::Unit,
             _ => self.reach(Self::visible_scope(access, space)),

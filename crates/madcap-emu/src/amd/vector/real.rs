@@ -162,9 +162,12 @@ fn fix_quotient([quotient, denominator, numerator]: [f64; 3]) -> f64 {
     }
 }
 
-/// The estimates for doubles are only about as good as a single, so code that does not refine them shows.
+/// The estimates for doubles are only about as good as a single, so code that does not refine them shows. An inexact one
+/// is odd: from a power of two, AMD's division sequence could not reach the reciprocal of a number whose bits are all ones.
 fn estimate(value: f64) -> f64 {
-    if value.is_normal() { f64::from_bits(value.to_bits() & !((1 << 27) - 1)) } else { value }
+    const DROPPED: u64 = (1 << 27) - 1;
+    let bits = value.to_bits();
+    if value.is_normal() { f64::from_bits(bits & !DROPPED | u64::from(bits & DROPPED != 0)) } else { value }
 }
 
 /// 53 bits of 2/π, from where they start to matter for reducing `value`.

@@ -2,14 +2,18 @@
 //!
 //! A kernel's parameters that fill whole registers stay leaves, which selection loads all at once.
 
-use madcap_amd_isa::Op as I;
+mod intrinsics;
+mod spaces;
+
 use madcap_ir::*;
 use madcap_opt::analysis::Known;
 use madcap_opt::{Editor, Node, Values, is_register, part_type};
 
+pub use self::spaces::{guard_stack_atomics, lower_space_casts};
 use crate::code::Inputs;
 use crate::flow::for_each_distinct;
-use crate::intrinsics::Intrinsic;
+
+use crate::intrinsics::{Expansion, Intrinsic};
 use crate::ops::Special;
 use crate::{Context, abi, space};
 
@@ -32,11 +36,18 @@ pub fn lower(e: &mut Editor<'_>, cx: &Context<'_>) -> Result<(), Fault> {
     e.try_sweep(|e, value| {
         let Inst { op, ty, args: [first, ..], .. } = e[value];
         Ok(match op {
-            Op::Intrinsic(symbol) => return intrinsic(e, cx, value, symbol),
+            Op::Intrinsic(symbol) => return intrinsics::lower(e, cx, value, symbol),
             Op::Call(call) => Some(lower_call(e, cx, value, &e.module.calls[call], &mut result_slots)?),
             Op::Alloca(..) if ty != PRIVATE => {
                 let slot = e.raw(op, PRIVATE, &[]);
                 Some(e.cast(Op::SpaceCast, slot, ty))
+            }
+            Op::DynamicAlloca(_) => {
+                // The stack pointer is the whole wave's.
+                let size = e.unsigned_as(first, Type::I32);
+                let greatest = intrinsics::reduce(e, cx, Op::UMax, size);
+                let memory = e.raw(op, PRIVATE, &[greatest]);
+                Some(e.cast(Op::SpaceCast, memory, ty))
             }
             Op::Return if first != Value::NONE => {
                 if returns_in_memory(e.types(), &cx.prototype.signature) {
@@ -68,15 +79,13 @@ fn check_signature(e: &Editor<'_>, cx: &Context<'_>, signature: &Signature) -> R
     let types = e.types();
     let objects = signature.params.iter().map(|param| param.pointee.unwrap_or(param.ty));
     let size = objects.clone().fold(0u64, |sum, ty| sum.saturating_add(types.size(ty).max(types.scalars(ty))));
-    let is_device = signature.convention == Convention::Device;
+
     let construct = match () {
         _ if signature.convention == Convention::Shader => "a shader calling convention",
         _ if !objects.clone().all(|ty| types.is_sized(ty)) || size > MAX_ARGUMENT_BYTES => {
             "passing what has no size or is over the limit of 1 MiB"
         }
-        _ if is_device && signature.params.iter().any(|param| param.traits.contains(ParamTraits::IN_REGISTER)) => {
-            "an 'inreg' parameter"
-        }
+
         _ => return Ok(()),
     };
     Err(cx.unsupported(e.origin, construct))
@@ -87,7 +96,7 @@ fn lower_symbols(e: &mut Editor<'_>, cx: &Context<'_>) -> Result<(), Fault> {
         let Inst { op: Op::Symbol(named), ty, .. } = e[value] else { continue };
         let (symbol, offset) = e.module.resolve(named);
         let lowered = match ty.space() {
-            space::LDS => {
+            space::LDS | space::GDS => {
                 let address =
                     cx.program.lds_address(cx, symbol).ok_or_else(|| cx.unsupported(e.origin, "a function in LDS"))?;
                 let start = e.constant(ty, 0);
@@ -115,7 +124,7 @@ pub fn input(e: &mut Editor<'_>, input: Inputs, ty: Type) -> Value {
 
 /// Whether a kernel's parameter is left for selection to load.
 pub fn is_loaded_at_entry(types: &Types, param: &Param) -> bool {
-    is_register(param.ty) && param.pointee.is_none() && types.bits(param.ty) >= 32
+    is_register(param.ty) && param.pointee.is_none() && (32..=128).contains(&types.bits(param.ty))
 }
 
 fn kernel_parameters(e: &mut Editor<'_>, cx: &Context<'_>) {
@@ -178,12 +187,15 @@ fn from_dwords(e: &mut Editor<'_>, ty: Type, mut dwords: &[Value]) -> Value {
 /// Where a dword of an argument, or a `byval` object, is passed.
 #[derive(Clone, Copy)]
 enum Home {
-    Register(u32),
+    Vector(u32),
+    /// For an `inreg` parameter.
+    Scalar(u32),
     Stack(u32),
 }
 
 /// The homes of each parameter, and the bytes of stack that they take.
-fn homes(types: &Types, signature: &Signature) -> (Vec<Vec<Home>>, u32) {
+fn homes(cx: &Context<'_>, signature: &Signature) -> (Vec<Vec<Home>>, u32) {
+    let (types, mut scalars) = (&cx.program.module.types, abi::argument_sgprs(cx.target));
     let (mut registers, mut end) = (u32::from(returns_in_memory(types, signature))..abi::ARGUMENT_VGPRS, 0u32);
     let mut on_stack = |size: u64, align: u64| {
         let offset = end.next_multiple_of(align.clamp(4, abi::STACK_ALIGN.into()) as u32);
@@ -193,14 +205,20 @@ fn homes(types: &Types, signature: &Signature) -> (Vec<Vec<Home>>, u32) {
     let of_param = |param: &Param| match param.by_value() {
         Some(object) => vec![on_stack(types.size(object), param.align.map_or(types.align(object), Align::bytes))],
         None => (0..dword_count(types, param.ty))
-            .map(|_| registers.next().map_or_else(|| on_stack(4, 4), Home::Register))
+            .map(|_| {
+                let scalar = param.traits.contains(ParamTraits::IN_REGISTER).then(|| scalars.next()).flatten();
+                scalar
+                    .map(Home::Scalar)
+                    .or_else(|| registers.next().map(Home::Vector))
+                    .unwrap_or_else(|| on_stack(4, 4))
+            })
             .collect(),
     };
     (signature.params.iter().map(of_param).collect(), end.next_multiple_of(abi::STACK_ALIGN))
 }
 
-pub fn stack_argument_bytes(types: &Types, signature: &Signature) -> u32 {
-    homes(types, signature).1
+pub fn stack_argument_bytes(cx: &Context<'_>) -> u32 {
+    homes(cx, &cx.prototype.signature).1
 }
 
 fn stack_access(offset: u32) -> Access {
@@ -209,11 +227,12 @@ fn stack_access(offset: u32) -> Access {
 
 fn function_parameters(e: &mut Editor<'_>, cx: &Context<'_>) {
     let signature = &cx.prototype.signature;
-    let (homes, bytes) = homes(e.types(), signature);
+    let (homes, bytes) = homes(cx, signature);
     let area = e.emit(Special::IncomingArea(bytes).into(), PRIVATE, &[]);
     for (index, (param, homes)) in signature.params.iter().zip(homes).enumerate() {
         let fetch = |home| match home {
-            Home::Register(number) => e.emit(Special::Argument(number).into(), Type::I32, &[]),
+            Home::Vector(number) => e.emit(Special::Argument(number).into(), Type::I32, &[]),
+            Home::Scalar(number) => e.emit(Special::ScalarArgument(number).into(), Type::I32, &[]),
             Home::Stack(offset) if param.by_value().is_some() => e.offset(area, offset),
             Home::Stack(offset) => e.load(Type::I32, area, stack_access(offset)),
         };
@@ -235,13 +254,15 @@ fn lower_call(
     result_slots: &mut Vec<Value>,
 ) -> Result<Value, Fault> {
     check_signature(e, cx, signature)?;
-    let (args, (homes, bytes)) = (Values::from(e.f.args(value)), homes(e.types(), signature));
+    let (args, (homes, bytes)) = (Values::from(e.f.args(value)), homes(cx, signature));
     if let Op::Symbol(callee) = e[args[0]].op
         && e.module.prototype(callee).is_some_and(|callee| callee.signature.convention == Convention::Kernel)
     {
         return Err(cx.unsupported(e.origin, "a call to a kernel"));
     }
-    let area = e.emit(Special::OutgoingArea(bytes).into(), PRIVATE, &[]);
+    // A dynamic slot moves the area.
+    let area = e.flagged(Special::OutgoingArea(bytes).into(), PRIVATE, Flags::READS, &[]);
+    let mut scalars = Values::new();
     let (mut operands, result) = (Values::from_elem(args[0], 1), signature.result.ty);
     let slot = returns_in_memory(e.types(), signature).then(|| {
         let op = Op::Alloca(e.types().size(result).min(u32::MAX.into()) as u32, Align::of(abi::STACK_ALIGN.into()));
@@ -259,7 +280,8 @@ fn lower_call(
         }
         for (dword, home) in to_dwords(e, param, arg).into_iter().zip(homes) {
             match home {
-                Home::Register(_) => operands.push(dword),
+                Home::Vector(_) => operands.push(dword),
+                Home::Scalar(_) => scalars.push(dword),
                 Home::Stack(offset) => e.store(area, dword, stack_access(offset)),
             }
         }
@@ -267,7 +289,12 @@ fn lower_call(
     let count = if slot.is_some() { 0 } else { dword_count(e.types(), result) };
     let ty = if count == 0 { Type::VOID } else { Type::I32.vector(count) };
     let call = |e: &mut Editor<'_>, callee: &[Value]| {
-        e.flagged(Special::Call.into(), ty, Flags::EFFECTS, &[callee, &operands[1..]].concat())
+        e.flagged(
+            Special::Call(scalars.len() as u32).into(),
+            ty,
+            Flags::EFFECTS,
+            &[callee, &scalars, &operands[1..]].concat(),
+        )
     };
     let results = if let Op::Symbol(_) = e[args[0]].op {
         call(e, &args[..1])
@@ -281,59 +308,14 @@ fn lower_call(
     })
 }
 
-fn intrinsic(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, symbol: Symbol) -> Result<Option<Value>, Fault> {
-    // Selection reports one that is unknown, unless it turns out to be in a branch for another GPU.
-    let Some((intrinsic, _)) = cx.program.intrinsic(symbol) else { return Ok(None) };
-    let (ty, args) = (e.ty(value), Values::from(e.f.args(value)));
-    let mistyped = |e: &Editor<'_>| {
-        cx.unsupported(e.origin, format_args!("'{}' with these types", e.module.symbols[symbol].display_name()))
-    };
-    Ok(Some(match intrinsic {
-        Intrinsic::Input(which) => {
-            let is_id = abi::GROUPS.contains(&which) || abi::ITEMS.contains(&which);
-            if e.types().bits(ty) != if is_id { 32 } else { 64 } {
-                return Err(mistyped(e));
-            }
-            let read = input(e, which, ty);
-            if abi::ITEMS.contains(&which) {
-                e.learn(read, Known::at_most((cx.max_group_size() - 1).into(), ty));
-            }
-            read
-        }
-        Intrinsic::WaveSize => e.constant(ty, cx.target.wave_size().into()),
-        Intrinsic::IsIn(space) if ty == Type::I1 && e.ty(args[0]).space() == space::FLAT => {
-            is_in(e, cx, args[0], space)
-        }
-        Intrinsic::Frexp if e.types().members(ty).map(|(member, _)| member).eq([e.ty(args[0]), Type::I32]) => {
-            let is_single = e.ty(args[0]) == Type::F32;
-            let ops = if is_single {
-                [I::V_FREXP_MANT_F32, I::V_FREXP_EXP_I32_F32]
-            } else {
-                [I::V_FREXP_MANT_F64, I::V_FREXP_EXP_I32_F64]
-            };
-            let parts = [(ops[0], e.ty(args[0])), (ops[1], Type::I32)]
-                .map(|(op, ty)| e.emit(Special::Instruction(op).into(), ty, &args));
-            e.emit(Op::Build, ty, &parts)
-        }
-        Intrinsic::IsIn(_) | Intrinsic::Frexp => return Err(mistyped(e)),
-        _ => {
-            e.f[value].flags = intrinsic.effects();
-            if let Intrinsic::CountLanes(_) = intrinsic {
-                e.learn(value, Known::at_most(e.known(args[1]).possible(ty).saturating_add(32), ty));
-            }
-            return Ok(e.revisit(value));
-        }
-    }))
-}
-
 /// The part of lowering that the optimiser gains by, and that leaves the survey of the module all it needs.
 pub(crate) fn refine(e: &mut Editor<'_>, cx: &Context<'_>, call: Value) -> Option<Value> {
     let Inst { op: Op::Intrinsic(symbol), ty, .. } = e[call] else { return None };
     let (intrinsic, _) = cx.program.intrinsic(symbol)?;
     e.f[call].flags = intrinsic.effects();
     match intrinsic {
-        Intrinsic::WaveSize if ty.is_small_int() => return Some(e.constant(ty, cx.target.wave_size().into())),
-        Intrinsic::Input(which) if abi::ITEMS.contains(&which) && ty == Type::I32 => {
+        Intrinsic::Expanded(Expansion::WaveSize) if ty.is_small_int() => return Some(e.constant(ty, cx.target.wave_size().into())),
+        Intrinsic::Expanded(Expansion::Input(which)) if abi::ITEMS.contains(&which) && ty == Type::I32 => {
             e.learn(call, Known::at_most((cx.max_group_size() - 1).into(), ty));
         }
         _ => {}
@@ -345,52 +327,3 @@ pub fn mark_global_pointers(e: &mut Editor<'_>) {
     madcap_opt::mark_global_pointers(e, space::CONSTANT);
 }
 
-fn is_in(e: &mut Editor<'_>, cx: &Context<'_>, flat: Value, space: u32) -> Value {
-    let (high, aperture) = (e.to_units(flat, Type::I32)[1], aperture(e, cx, space));
-    e.icmp(IntCond::Eq, high, aperture)
-}
-
-pub fn guard_stack_atomics(e: &mut Editor<'_>, cx: &Context<'_>) {
-    if !cx.is_kernel() || e.any(|inst| matches!(inst.op, Op::Alloca(..))) {
-        madcap_opt::guard_stack_atomics(e, |e, pointer| is_in(e, cx, pointer, space::PRIVATE));
-    }
-}
-
-fn aperture(e: &mut Editor<'_>, cx: &Context<'_>, space: u32) -> Value {
-    if !crate::machine::reads_apertures_from_memory(cx.target) {
-        return e.emit(Special::Aperture(space).into(), Type::I32, &[]);
-    }
-    let offset = if space == space::LDS { abi::SHARED_APERTURE_OFFSET } else { abi::PRIVATE_APERTURE_OFFSET };
-    let hidden = input(e, Inputs::HIDDEN_ARGUMENTS, CONSTANT);
-    e.load(Type::I32, hidden, Access { offset, hints: Hints::INVARIANT, ..Access::aligned(Align::of(4)) })
-}
-
-/// Follows inference. A flat address of LDS or the stack is the aperture above the short one, whose null is all ones.
-pub fn lower_space_casts(e: &mut Editor<'_>, cx: &Context<'_>) {
-    let is_short = |ty: Type| matches!(ty.space(), space::LDS | space::PRIVATE);
-    if !e.any(|inst| inst.op == Op::SpaceCast && (is_short(inst.ty) || is_short(e.ty(inst.args[0])))) {
-        return;
-    }
-    e.sweep(|e, value| {
-        let Inst { op: Op::SpaceCast, ty, args: [source, ..], .. } = e[value] else { return None };
-        let (from, flat) = (e.ty(source), Type::pointer(space::FLAT));
-        let mut object = source;
-        while e[object].op == Op::PtrAdd {
-            object = e[object].args[0];
-        }
-        let may_be_null = !matches!(e[object].op, Op::Alloca(..))
-            && e.f.const_bits(object).is_none_or(|bits| bits != 0 || from == flat);
-        let (null, converted, new_null) = if from == flat && is_short(ty) {
-            (0, e.to_units(source, Type::I32)[0], -1)
-        } else if is_short(from) && ty == flat {
-            let halves = [e.to_bits(source), aperture(e, cx, from.space())];
-            (-1, e.join(Type::I64, &halves), 0)
-        } else {
-            return None;
-        };
-        let bits = e.to_bits(source);
-        let is_null = if may_be_null { e.icmp(IntCond::Eq, bits, null) } else { e.bool(false) };
-        let result = e.select(is_null, new_null, converted);
-        Some(e.from_bits(result, ty))
-    });
-}
