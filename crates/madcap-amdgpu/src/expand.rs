@@ -1,6 +1,6 @@
 //! Division, square roots, exponentials and logarithms, from the hardware's approximations.
 
-use madcap_amd_isa::Op as I;
+use madcap_amd_isa::{Generation, Op as I};
 use madcap_ir::FloatCond::*;
 use madcap_ir::*;
 use madcap_opt::{Editor, Node};
@@ -39,6 +39,14 @@ pub fn expand(e: &mut Editor<'_>, cx: &Context<'_>, node: Node<'_>) -> Option<Va
             e.emit(Op::Fma, ty, &[high, scale, low])
         }
         (Op::Ldexp, Type::F32 | Type::F64) if e.ty(args[1]) == Type::I32 => ldexp(e, x, args[1]),
+        // gfx6 is wrong about infinities and NaNs.
+        (Op::FrexpFraction, Type::F32 | Type::F64) if cx.target.generation > Generation::Gfx6 => {
+            instruction(e, if ty == Type::F32 { I::V_FREXP_MANT_F32 } else { I::V_FREXP_MANT_F64 }, x)
+        }
+        (Op::FrexpExponent, Type::I32) if matches!(e.ty(x), Type::F32 | Type::F64) => {
+            let op = if e.ty(x) == Type::F32 { I::V_FREXP_EXP_I32_F32 } else { I::V_FREXP_EXP_I32_F64 };
+            e.emit(Special::Instruction(op).into(), ty, &[x])
+        }
         (Op::Sqrt, Type::F32) if flags.contains(Flags::AFN) => instruction(e, I::V_SQRT_F32, x),
         (Op::Sqrt, Type::F32) => single_sqrt(e, x),
         (Op::Sqrt, Type::F64) => double_sqrt(e, x),

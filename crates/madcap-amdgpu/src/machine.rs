@@ -90,7 +90,7 @@ impl Context<'_> {
         let exists = |family: Family| self.op_named(&family.atomic(&atomic_name(operation, ty, types)?, true));
         match operation {
             Exchange | Add | Sub | And | Or | Xor | SMin | SMax | UMin | UMax | IncWrap | DecWrap => {
-matches!(types.bits(ty), 32 | 64) && !ty.is_vector()
+                matches!(types.bits(ty), 32 | 64) && !ty.is_vector()
             }
             FAdd | SubCond | SubSat if space == space::LDS => exists(Family::Lds).is_some(),
             // Earlier GPUs do this wrongly on memory that the host shares, or flush denormals.

@@ -18,6 +18,8 @@ impl Run {
     pub const VCC: Self = Self { first: VCC, end: VCC + 2 };
     pub const M0: Self = Self { first: 124, end: 125 };
     pub const EXEC: Self = Self { first: 126, end: 128 };
+    /// The scalar registers, and the vector ones.
+    pub const FILES: [Self; 2] = [Self { first: 0, end: VCC + 2 }, Self { first: FIRST_VGPR, end: FIRST_AGPR + 256 }];
     /// Not a register, but what a load straight to LDS writes.
     pub const LDS: Self = Self { first: FIRST_AGPR + 256, end: FIRST_AGPR + 257 };
 

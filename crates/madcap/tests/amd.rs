@@ -8,9 +8,13 @@ const THREADS: u32 = 64;
 /// Runs a kernel's body, with any functions after `---`, on each GPU.
 /// It has `%t`, and `%in` and `%out` with a dword for each thread; `in[t]` is `100 + t`.
 fn check(gpus: &[&str], body: &str, wanted: impl Fn(u32) -> u32) {
+    check_within(None, gpus, body, wanted)
+}
+
+fn check_within(max_vgprs: Option<u32>, gpus: &[&str], body: &str, wanted: impl Fn(u32) -> u32) {
     let (body, functions) = body.split_once("---").unwrap_or((body, ""));
     let ir = format!(
-        "define amdgpu_kernel void @k(ptr addrspace(1) %in, ptr addrspace(1) %out) {{
+        "define amdgpu_kernel void @k(ptr addrspace(1) inreg %in, ptr addrspace(1) inreg %out) {{
           %t = call i32 @llvm.amdgcn.workitem.id.x()
           {body}
           %to = getelementptr i32, ptr addrspace(1) %out, i32 %t
@@ -19,7 +23,7 @@ fn check(gpus: &[&str], body: &str, wanted: impl Fn(u32) -> u32) {
     );
     let dwords = |of: &dyn Fn(u32) -> u32| (0..THREADS).flat_map(|t| of(t).to_le_bytes()).collect::<Vec<_>>();
     for gpu in gpus {
-        let options = Options::loadable(gpu);
+        let options = Options { max_vgprs, ..Options::loadable(gpu) };
         let code =
             madcap::compile(Source::new("k.ll", ir.as_bytes()), &options).unwrap_or_else(|error| panic!("{error}"));
         let buffers = [("in", dwords(&|t| 100 + t)), ("out", dwords(&|_| 0))]
@@ -83,4 +87,185 @@ fn a_large_result_comes_back_through_the_stack() {
           ret [40 x i32] %all
         }";
     check(&["gfx600", "gfx942", "gfx1030"], body, |t| 3 * t);
+}
+
+const ALL: &[&str] = &["gfx600", "gfx803", "gfx900", "gfx90a", "gfx942", "gfx1010", "gfx1030", "gfx1100", "gfx1201"];
+
+#[test]
+fn inreg_arguments_overflow_into_vector_registers() {
+    let body = "%u = call i32 @llvm.amdgcn.workgroup.id.x()
+        %first = add i32 %u, 7
+        %some = insertelement <20 x i32> splat (i32 2), i32 %first, i32 0
+        %all = insertelement <20 x i32> %some, i32 1000, i32 19
+        %r = call i32 @sum(i32 %t, <20 x i32> inreg %all, <3 x i16> <i16 1, i16 2, i16 30>)
+        ---
+        define i32 @sum(i32 %x, <20 x i32> inreg %all, <3 x i16> %odd) noinline {
+          %total = call i32 @llvm.vector.reduce.add.v20i32(<20 x i32> %all)
+          %third = extractelement <3 x i16> %odd, i32 2
+          %factor = zext i16 %third to i32
+          %y = mul i32 %x, %factor
+          %r = add i32 %total, %y
+          ret i32 %r
+        }";
+    check(ALL, body, |t| 1043 + 30 * t);
+}
+
+#[test]
+fn a_dynamic_slot_has_room_for_the_greatest_size_and_survives_a_call() {
+    let body = "%r = call i32 @outer(i32 %t)
+        ---
+        define i32 @outer(i32 %t) noinline {
+          %n = add i32 %t, 1
+          %a = alloca i32, i32 %n, align 64, addrspace(5)
+          %b = alloca i32, i32 %n, addrspace(5)
+          %last = getelementptr i32, ptr addrspace(5) %a, i32 %t
+          store volatile i32 %t, ptr addrspace(5) %last
+          store volatile i32 500, ptr addrspace(5) %b
+          %z = call i32 @inner([40 x i32] zeroinitializer)
+          %x = load volatile i32, ptr addrspace(5) %last
+          %y = load volatile i32, ptr addrspace(5) %b
+          %bits = ptrtoint ptr addrspace(5) %a to i32
+          %low = and i32 %bits, 63
+          %s = add i32 %x, %y
+          %u = add i32 %s, %low
+          %r = add i32 %u, %z
+          ret i32 %r
+        }
+        define i32 @inner([40 x i32] %all) noinline {
+          %r = extractvalue [40 x i32] %all, 39
+          ret i32 %r
+        }";
+    check(ALL, body, |t| 500 + t);
+}
+
+#[test]
+fn fat_pointers_are_bounded_whether_or_not_lanes_share_a_descriptor() {
+    for (row, start) in [("0", 0), ("%t", 48)] {
+        let body = format!(
+            "%row = and i32 {row}, 48
+            %base = getelementptr i32, ptr addrspace(1) %in, i32 %row
+            %buffer = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) %base, i16 0, i64 16, i32 822243328)
+            %fat = addrspacecast ptr addrspace(8) %buffer to ptr addrspace(7)
+            %skip = and i32 %t, 3
+            %from = getelementptr i32, ptr addrspace(7) %fat, i32 %skip
+            %end = getelementptr i32, ptr addrspace(7) %fat, i32 6
+            br label %top
+            top:
+            %at = phi ptr addrspace(7) [ %from, %0 ], [ %next, %top ]
+            %sum = phi i32 [ 0, %0 ], [ %r, %top ]
+            %x = load i32, ptr addrspace(7) %at
+            %r = add i32 %sum, %x
+            %next = getelementptr i32, ptr addrspace(7) %at, i32 1
+            %again = icmp ne ptr addrspace(7) %next, %end
+            br i1 %again, label %top, label %done
+            done:"
+        );
+        check(&["gfx900", "gfx1030", "gfx1100", "gfx1201"], &body, |t| {
+            (t & 3..4).map(|index| 100 + (t & start) + index).sum()
+        });
+    }
+}
+
+#[test]
+fn a_reduction_sees_only_the_active_lanes() {
+    let body = "%takes_part = icmp ult i32 %t, 10
+        br i1 %takes_part, label %some, label %all
+        some:
+        %sum = call i32 @llvm.amdgcn.wave.reduce.add.i32(i32 %t, i32 0)
+        %less = sub i32 %t, 3
+        %least = call i32 @llvm.amdgcn.wave.reduce.min.i32(i32 %less, i32 0)
+        %both = mul i32 %sum, %least
+        br label %all
+        all:
+        %r = phi i32 [ %both, %some ], [ 0, %0 ]";
+    check(ALL, body, |t| if t < 10 { -135i32 as u32 } else { 0 });
+}
+
+#[test]
+fn a_shuffle_reads_any_lane() {
+    let body = "%lane = xor i32 %t, 21
+        %within = and i32 %lane, 31
+        %x = and i32 %t, 31
+        %r = call i32 @llvm.amdgcn.wave.shuffle.i32(i32 %x, i32 %within)";
+    check(ALL, body, |t| (t ^ 21) & 31);
+}
+
+#[test]
+fn matrix_products_accumulate_round_a_loop_and_through_spills() {
+    let body = "%x = uitofp i32 %t to float
+        br label %top
+        top:
+        %i = phi i32 [ 0, %0 ], [ %next, %top ]
+        %c = phi <32 x float> [ splat (float 100.0), %0 ], [ %d, %top ]
+        %e = phi <32 x float> [ zeroinitializer, %0 ], [ %c, %top ]
+        %f = phi <32 x float> [ zeroinitializer, %0 ], [ %g, %top ]
+        %d = call <32 x float> @llvm.amdgcn.mfma.f32.32x32x1f32(float 2.0, float 3.0, <32 x float> %c, i32 0, i32 0, i32 0)
+        %g = call <32 x float> @llvm.amdgcn.mfma.f32.32x32x1f32(float 1.0, float 1.0, <32 x float> %e, i32 0, i32 0, i32 0)
+        %next = add i32 %i, 1
+        %again = icmp ult i32 %next, 5
+        br i1 %again, label %top, label %done, !llvm.loop !0
+        done:
+        %both = fadd <32 x float> %d, %f
+        %total = call float @llvm.vector.reduce.fadd.v32f32(float %x, <32 x float> %both)
+        %r = fptoui float %total to i32
+        ---
+        !0 = distinct !{!0, !1}
+        !1 = !{!\"llvm.loop.unroll.disable\"}";
+    check(&["gfx908", "gfx90a", "gfx942"], body, |t| t + 32 * (130 + 113));
+}
+
+#[test]
+fn inline_assembly_takes_accumulators_m0_and_the_stack_registers() {
+    let body = r#"%slot = alloca i32, addrspace(5)
+        store volatile i32 %t, ptr addrspace(5) %slot
+        %a = call i32 asm sideeffect "v_accvgpr_write_b32 $0, $1\0As_nop 4", "=a,v"(i32 %t)
+        %m = call i32 asm sideeffect "s_add_u32 m0, m0, $2", "={m0},{m0},n"(i32 5, i32 2)
+        %s = call i32 asm sideeffect "s_mov_b32 s0, 0\0As_mov_b32 s1, 90", "={s1},~{s0}"()
+        %back = load volatile i32, ptr addrspace(5) %slot
+        %x = mul i32 %a, %m
+        %y = add i32 %x, %s
+        %r = add i32 %y, %back"#;
+    check(&["gfx908", "gfx90a", "gfx950"], body, |t| 8 * t + 90);
+}
+
+#[test]
+fn scalars_spill_to_the_stack_once_the_lanes_run_out() {
+    let count = 500;
+    let make = |index| format!("%s{index} = call i32 asm sideeffect \"s_mov_b32 $0, {index}\", \"=s\"()\n");
+    let take = |index| {
+        format!(
+            "%x{} = call i32 asm sideeffect \"v_xor_b32 $0, $1, $2\", \"=v,s,v\"(i32 %s{index}, i32 %x{index})\n",
+            index + 1
+        )
+    };
+    let (made, taken): (String, String) = (0..count).map(|index| (make(index), take(index))).unzip();
+    let body = format!(
+        "{made}%x0 = add i32 %t, 0\n%odd = trunc i32 %t to i1\nbr i1 %odd, label %some, label %all
+        some:\n{taken}br label %all\nall:\n%r = phi i32 [ %x{count}, %some ], [ %s499, %0 ]"
+    );
+    check_within(Some(16), ALL, &body, |t| if t % 2 == 1 { (0..count).fold(t, |x, index| x ^ index) } else { 499 });
+}
+
+#[test]
+fn a_load_goes_straight_to_lds() {
+    let body = "%from = getelementptr i32, ptr addrspace(1) %in, i32 %t
+        call void @llvm.amdgcn.global.load.lds(ptr addrspace(1) %from, ptr addrspace(3) @tile, i32 4, i32 0, i32 0)
+        %other = xor i32 %t, 63
+        %at = getelementptr i32, ptr addrspace(3) @tile, i32 %other
+        %r = load i32, ptr addrspace(3) %at
+        ---
+        @tile = addrspace(3) global [64 x i32] poison";
+    check(&["gfx900", "gfx942"], body, |t| 163 - t);
+}
+
+#[test]
+fn a_reciprocal_of_all_ones_is_rounded_up() {
+    let body = "%wide = zext i32 %t to i64
+        %exponent = shl i64 %wide, 52
+        %bits = or i64 %exponent, u0x400FFFFFFFFFFFFF
+        %x = bitcast i64 %bits to double
+        %y = fdiv double 1.0, %x
+        %back = bitcast double %y to i64
+        %r = trunc i64 %back to i32";
+    check(ALL, body, |_| 1);
 }

@@ -108,7 +108,7 @@ fn what_amd_gpus_cannot_do() {
             "%r = call float @llvm.amdgcn.fma.legacy(float 1.0, float 1.0, float %x);store float %r, ptr %p".to_owned(),
             "2:1: the intrinsic 'llvm.amdgcn.fma.legacy'",
         ),
-        (r#"call void asm sideeffect "", "~{s32}"()"#.to_owned(), "2:1: the inline assembly constraint '~{s32}'"),
+        (r#"call void asm sideeffect "", "{s88}"(i32 0)"#.to_owned(), "2:1: the inline assembly constraint '{s88}'"),
         (format!("br label %h0;{heads}h{depth}:;{latches}"), "1:13: nesting loops past the limit of 1024"),
     ] {
         let ir = format!("define void @f(ptr %p, float %x, i1 %c) {{;{body};ret void;}}");

@@ -64,7 +64,6 @@ pub enum Expansion {
     WaveSize,
     /// Whether a flat pointer is in this address space.
     IsIn(u32),
-    Frexp,
     /// An operation of the shared IR on the same operands.
     Same(Op),
     /// The whole product of two 24-bit numbers, which this extends.
@@ -174,7 +173,8 @@ impl Intrinsic {
             ("wave.barrier", _) => (Fence, ":"),
             ("sched.barrier", _) => (Fence, "k:"),
             _ => {
-                return Expansion::named(stem, signature, target).map(|(expansion, shape)| (Expanded(expansion), shape));
+                return Expansion::named(stem, signature, target)
+                    .map(|(expansion, shape)| (Expanded(expansion), shape));
             }
         })
     }
@@ -234,7 +234,7 @@ impl Expansion {
             "is.shared" => (IsIn(space::LDS), "p:i"),
             "is.private" => (IsIn(space::PRIVATE), "p:i"),
             "addrspacecast.nonnull" => (Same(Op::SpaceCast), "p:p"),
-            "frexp" if is_wide_float => (Frexp, "f:*"),
+
             "fdiv.fast" if signature.params.iter().all(|param| param.ty == result) => (Same(Op::FDiv), "ff:f"),
             "rsq.clamp" if is_wide_float && operand == result && !target.supports(I::V_RSQ_CLAMP_F32) => {
                 (ClampedRsq, "f:f")

@@ -57,16 +57,7 @@ fn expand(e: &mut Editor<'_>, cx: &Context<'_>, expansion: Expansion, ty: Type, 
         Expansion::IsIn(space) if ty == Type::I1 && e.ty(args[0]).space() == space::FLAT => {
             is_in(e, cx, args[0], space)
         }
-        Expansion::Frexp if e.types().members(ty).map(|(member, _)| member).eq([e.ty(args[0]), Type::I32]) => {
-            let ops = match e.ty(args[0]) {
-                Type::F32 => [I::V_FREXP_MANT_F32, I::V_FREXP_EXP_I32_F32],
-                _ => [I::V_FREXP_MANT_F64, I::V_FREXP_EXP_I32_F64],
-            };
-            let parts = [(ops[0], e.ty(args[0])), (ops[1], Type::I32)]
-                .map(|(op, ty)| e.emit(Special::Instruction(op).into(), ty, args));
-            e.emit(Op::Build, ty, &parts)
-        }
-        Expansion::IsIn(_) | Expansion::Frexp => return None,
+        Expansion::IsIn(_) => return None,
         Expansion::Same(Op::SpaceCast) => e.cast(Op::SpaceCast, args[0], ty),
         Expansion::Same(op) => e.emit(op, ty, args),
         Expansion::Multiply24(extend) => {

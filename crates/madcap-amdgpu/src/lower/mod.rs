@@ -150,25 +150,38 @@ fn kernel_parameters(e: &mut Editor<'_>, cx: &Context<'_>) {
 }
 
 /// Pairs of 16-bit lanes share a dword, and any other lane has its own.
-fn piece_type(leaf: Type) -> Type {
-    if part_type(leaf).is_vector() && leaf.width() == 16 { part_type(leaf) } else { leaf.lane() }
+fn is_paired(leaf: Type) -> bool {
+    !leaf.is_pointer() && leaf.width() == 16
 }
 
 fn dword_count(types: &Types, ty: Type) -> u32 {
     match ty {
         Type::VOID => 0,
         _ if ty.is_aggregate() => types.members(ty).map(|(member, _)| dword_count(types, member)).sum(),
-        _ => ty.lanes() / piece_type(ty).lanes() * types.bits(piece_type(ty)).div_ceil(32),
+        _ if is_paired(ty) => ty.lanes().div_ceil(2),
+        _ => ty.lanes() * types.lane_bits(ty).div_ceil(32),
     }
 }
 
 fn to_dwords(e: &mut Editor<'_>, param: &Param, value: Value) -> Values {
-    if param.ty.is_small_int() && param.ty.width() < 32 && param.traits.contains(ParamTraits::SIGN_EXTEND) {
-        return Values::from_elem(e.cast(Op::SExt, value, Type::I32), 1);
+    if param.ty.is_small_int()
+        && param.ty.width() < 32
+        && param.traits.intersects(ParamTraits::SIGN_EXTEND | ParamTraits::ZERO_EXTEND)
+    {
+        let extend = if param.traits.contains(ParamTraits::SIGN_EXTEND) { Op::SExt } else { Op::ZExt };
+        return Values::from_elem(e.cast(extend, value, Type::I32), 1);
     }
-    let pieces: Vec<_> =
-        e.leaves(value).into_iter().flat_map(|(leaf, _)| e.pieces(leaf, piece_type(e.ty(leaf)))).collect();
-    pieces.into_iter().flat_map(|piece| e.to_units(piece, Type::I32)).collect()
+    let mut dwords = Values::new();
+    for (leaf, _) in e.leaves(value) {
+        let (ty, lane) = (e.ty(leaf), e.ty(leaf).lane());
+        let mut pieces = e.pieces(leaf, if is_paired(ty) { part_type(ty) } else { lane });
+        if is_paired(ty) && part_type(ty) == lane {
+            pieces.push(e.undef(lane));
+            pieces = pieces.chunks_exact(2).map(|pair| e.join(lane.vector(2), pair)).collect();
+        }
+        dwords.extend(pieces.into_iter().flat_map(|piece| e.to_units(piece, Type::I32)));
+    }
+    dwords
 }
 
 fn from_dwords(e: &mut Editor<'_>, ty: Type, mut dwords: &[Value]) -> Value {
@@ -176,8 +189,8 @@ fn from_dwords(e: &mut Editor<'_>, ty: Type, mut dwords: &[Value]) -> Value {
         return Value::NONE;
     }
     e.from_leaves(ty, 0, &mut |e, leaf, _| {
-        let piece = piece_type(leaf);
-        let count = e.types().bits(piece).div_ceil(32) as usize;
+        let piece = if is_paired(leaf) { leaf } else { leaf.lane() };
+        let count = dword_count(e.types(), piece) as usize;
         let next = |_| e.from_units(dwords.split_off(..count).unwrap_or_default(), piece);
         let pieces: Values = (0..leaf.lanes() / piece.lanes()).map(next).collect();
         e.join(leaf, &pieces)

@@ -112,6 +112,10 @@ impl Exposure {
         }
         if leaves(item) {
             self.read_by_valu = ORDINARY;
+            // A function settles its own writes before it returns, and inline assembly does not.
+            if let Note::Assembly(_) = item.note {
+                (self.written_by_salu, self.written_by_valu) = (ORDINARY, ORDINARY);
+            }
             return;
         }
         if is_vector && is_gfx12 {

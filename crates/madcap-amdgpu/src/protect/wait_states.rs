@@ -198,6 +198,13 @@ impl Watcher for Recent {
                 .map(|done| control(target, I::S_NOP, u32::from(LONGEST_NOP.min(needed - done)) - 1)),
         );
         self.pass(needed + 1);
+        // Inline assembly may have ended with a vector instruction that wrote any register.
+        let (inst, operands) = match item.note {
+            Note::Assembly(_) => {
+                (&crate::finish::instruction(target, I::V_MOV_B32), Operands { writes: Run::FILES, ..operands })
+            }
+            _ => (inst, operands),
+        };
         let reach = reach(inst, &operands, target);
         self.earlier.extend((reach > 0).then_some(Earlier { inst: *inst, operands, age: 0, reach }));
     }

@@ -98,7 +98,8 @@ impl Selector<'_> {
             for (&piece, start) in
                 pieces.iter().zip((0..).step_by(width as usize)).filter(|(piece, _)| self.e[**piece].op != Op::Undef)
             {
-                let bits = if start + width == 32 { self.word(piece) } else { self.extended(piece, false) };
+                let is_last = pieces[(start / width) as usize + 1..].iter().all(|&later| self.e[later].op == Op::Undef);
+                let bits = if is_last { self.word(piece) } else { self.extended(piece, false) };
                 let placed = self.dword(SHIFT_LEFT, bits, Word::Const(start));
                 packed = self.dword(BIT_OR, packed, placed);
             }

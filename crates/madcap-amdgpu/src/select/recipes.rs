@@ -227,8 +227,8 @@ impl Selector<'_> {
             Some(spec) if spec.role == Role::Barrier => {
                 instr.inst[spec.slot] = Operand::integer(immediate.into()).unwrap_or(Operand::M0)
             }
-            Some(_) => instr.inst.immediate = immediate & 0xFFFF,
-            None => {}
+            None if instr.inst.row.format != Format::Ds => {}
+            _ => instr.inst.immediate = immediate & 0xFFFF,
         }
     }
 }

@@ -104,7 +104,8 @@ impl Word {
         let address = e.offset(address, access.offset);
         let bits = e.to_bits(address);
         let byte = e.and(bits, 3);
-        let (back, short) = (e.negate(byte), e.unsigned_as(byte, ty));
+        let (distance, short) = (e.unsigned_as(byte, e.types().offset_type(e.ty(address))), e.unsigned_as(byte, ty));
+        let back = e.negate(distance);
         let access = Access { offset: 0, align: Align::of(4), ..access };
         Self { address: e.offset(address, back), access, ty, shift: e.shl(short, 3) }
     }
