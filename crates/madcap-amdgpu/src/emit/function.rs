@@ -105,8 +105,17 @@ impl Listing<'_> {
             .iter()
             .find(|(input, ..)| *input == Inputs::KERNARG_POINTER)
             .map_or(0, |&(_, first, _)| first);
-        for (dword, register) in (0..setup.preloaded_dwords).zip(registers.preloaded..) {
-            put_line!(self.text, "\ts_load_dword s{register}, s[{base}:{}], {:#x}", base + 1, 4 * dword);
+        let mut done = 0;
+        while done < setup.preloaded_dwords {
+            let first = u32::from(registers.preloaded) + done;
+            let len = (1 << (setup.preloaded_dwords - done).ilog2()).min(if first.is_multiple_of(4) {
+                8
+            } else {
+                2 - first % 2
+            });
+            let (suffix, last) = (if len > 1 { format!("x{len}") } else { String::new() }, first + len - 1);
+            put_line!(self.text, "\ts_load_dword{suffix} s[{first}:{last}], s[{base}:{}], {:#x}", base + 1, 4 * done);
+            done += len;
         }
         put_line!(
             self.text,

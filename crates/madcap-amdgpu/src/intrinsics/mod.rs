@@ -192,6 +192,9 @@ impl Intrinsic {
                 Flags::CONVERGENT
             }
             ReadRegister => Flags::READS | Flags::CONVERGENT,
+            Expanded(Expansion::Reduce(_) | Expansion::Shuffle) => Flags::CONVERGENT,
+            Expanded(Expansion::GetMode { .. } | Expansion::SetMode { .. } | Expansion::GetRounding) => Flags::EFFECTS,
+            Expanded(_) => Flags::empty(),
             _ => Flags::EFFECTS,
         }
     }

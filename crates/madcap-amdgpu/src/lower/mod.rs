@@ -327,7 +327,9 @@ pub(crate) fn refine(e: &mut Editor<'_>, cx: &Context<'_>, call: Value) -> Optio
     let (intrinsic, _) = cx.program.intrinsic(symbol)?;
     e.f[call].flags = intrinsic.effects();
     match intrinsic {
-        Intrinsic::Expanded(Expansion::WaveSize) if ty.is_small_int() => return Some(e.constant(ty, cx.target.wave_size().into())),
+        Intrinsic::Expanded(Expansion::WaveSize) if ty.is_small_int() => {
+            return Some(e.constant(ty, cx.target.wave_size().into()));
+        }
         Intrinsic::Expanded(Expansion::Input(which)) if abi::ITEMS.contains(&which) && ty == Type::I32 => {
             e.learn(call, Known::at_most((cx.max_group_size() - 1).into(), ty));
         }
@@ -339,4 +341,3 @@ pub(crate) fn refine(e: &mut Editor<'_>, cx: &Context<'_>, call: Value) -> Optio
 pub fn mark_global_pointers(e: &mut Editor<'_>) {
     madcap_opt::mark_global_pointers(e, space::CONSTANT);
 }
-

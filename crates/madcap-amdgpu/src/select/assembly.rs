@@ -204,7 +204,12 @@ impl Selector<'_> {
         }
         let places = operands.iter().map(|bound| self.place_operand(bound, &operands)).collect();
         self.control(I::S_NOP, 0);
-        self.last().note = Note::Assembly(self.out.mir.assembly.len() as u32);
+        // Blank text only hides values from the optimiser, and nothing needs protecting from it.
+        self.last().note = if text.trim_ascii().is_empty() {
+            Note::Drain(Accesses::empty())
+        } else {
+            Note::Assembly(self.out.mir.assembly.len() as u32)
+        };
         self.out.mir.assembly.push(Assembly { text: text.clone(), operands: places, origin: self.origin });
         let mut results = Vec::new();
         for bound in &operands {
