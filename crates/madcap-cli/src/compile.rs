@@ -34,6 +34,9 @@ pub struct Options {
     /// Where to write, or `-` for standard output [default: the input's name with .ptx, .o or .hsaco, in the current folder]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    /// How many threads may share the module's functions. The code does not depend on it.
+    #[arg(short, long, value_name = "N", default_value = "1")]
+    jobs: std::num::NonZeroUsize,
     /// Spill to stay within so many vector registers of an AMD GPU.
     #[arg(long, value_name = "COUNT")]
     max_vgprs: Option<u32>,
@@ -97,13 +100,19 @@ pub fn run(options: Options) -> Result<(), Failure> {
         max_vgprs: options.max_vgprs,
         features: split_features(options.features),
         libraries: files::libraries(&options.link)?,
+        jobs: options.jobs.get(),
         level: options.level,
         contraction: options.fp_contract.map(Into::into),
         ..madcap::Options::for_gpu(&options.gpu)
     };
     let mut trace = Trace::new(options.print_after, options.time_passes, options.verify_each);
     let code = compile_and_report(&input, &settings, &mut trace)?;
-    trace.kernels.iter().filter(|_| options.report).for_each(files::report);
+    trace
+        .kernels
+        .iter()
+        .filter_map(|kernel| kernel.resources.as_ref())
+        .filter(|_| options.report)
+        .for_each(files::report);
     let in_current_folder = Path::new(options.input.file_name().unwrap_or_default());
     let output = options.output.unwrap_or_else(|| default_output(in_current_folder, extension));
     Ok(files::write(&output, &code)?)

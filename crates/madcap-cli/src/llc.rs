@@ -119,6 +119,7 @@ fn options(arguments: &Arguments) -> Result<Options, Diagnostic> {
         libraries: Vec::new(),
         emit: Emit::Listing,
         max_vgprs: None,
+        jobs: 1,
         optimize_ir: false,
         level: choice(arguments, "O", &["0", "1", "2", "3"])?.unwrap_or(2) as u8,
         contraction: contraction.map(|index| [Contraction::Off, Contraction::On, Contraction::Fast][index]),

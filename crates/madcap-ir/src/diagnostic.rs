@@ -112,6 +112,14 @@ impl Diagnostic {
         self
     }
 
+    /// The choice that has this name, or an error that lists them all.
+    pub fn choose<T: Copy>(what: &str, name: &str, choices: &[(&str, T)]) -> Result<T, Self> {
+        choices.iter().find(|(known, _)| *known == name).map(|&(_, choice)| choice).ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|&(known, _)| known).collect();
+            Self::error(format!("unknown {what} '{name}'")).note(format!("the choices are {}", names.join(", ")))
+        })
+    }
+
     /// Adds a note that names the candidate nearest to `unknown`, if any is near.
     pub fn suggest<S: AsRef<str>>(self, unknown: &str, candidates: impl IntoIterator<Item = S>) -> Self {
         const LONGEST_NAME: usize = 200;

@@ -93,6 +93,10 @@ impl Input<'_> {
         })
     }
 
+    pub fn is_in_library(&self, offset: u32) -> bool {
+        offset as usize > self.source.text.len()
+    }
+
     fn read_and_link(&self, settings: &Settings<'_>) -> Result<(Module, Vec<Function>)> {
         let (bytes, layout) = (self.source.text, settings.layout.clone());
         let (mut module, mut functions) = match self.source.is_bitcode() {

@@ -30,6 +30,14 @@ pub struct Tuning {
     pub indexed_lanes: u32,
 }
 
+impl std::str::FromStr for Contraction {
+    type Err = madcap_ir::Diagnostic;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::Err::choose("contraction mode", name, &[("off", Self::Off), ("on", Self::On), ("fast", Self::Fast)])
+    }
+}
+
 pub trait Machine {
     /// Whether one instruction does `op` from an `operand` to a `result`, both [`is_register`] types.
     ///

@@ -76,6 +76,12 @@ impl<'m> Program<'m> {
             }
     }
 
+    /// The name of a kernel that the listing is to hold.
+    pub fn kernel_name(&self, symbol: Symbol) -> Option<&str> {
+        let is_kernel = self.module.prototype(symbol)?.signature.convention == Convention::Kernel;
+        (is_kernel && self.is_defined(symbol)).then(|| self.names[symbol].as_str())
+    }
+
     pub fn context(&self, function: &Function) -> Result<Context<'_>, Fault> {
         let prototype = self.module.prototype(function.symbol);
         let prototype =

@@ -1,10 +1,14 @@
 //! From LLVM IR and a choice of GPU to code.
 
 use madcap_llvm::{Header, Input};
+#[cfg(feature = "ptx")]
 use madcap_ptx::{Gpu, Target};
 
-use crate::pipeline::{amd, ptx};
-use crate::{Contraction, Diagnostic, Library, Source, Trace, assembler};
+#[cfg(feature = "ptx")]
+use crate::pipeline::ptx;
+use crate::{Contraction, Diagnostic, Library, Source, Trace};
+#[cfg(feature = "amd")]
+use crate::{assembler, pipeline::amd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Emit {
@@ -14,6 +18,19 @@ pub enum Emit {
     Relocatable,
     /// A linked AMD object, which a driver loads.
     CodeObject,
+}
+
+/// Reads `asm`, `obj` or `hsaco`.
+impl std::str::FromStr for Emit {
+    type Err = Diagnostic;
+
+    fn from_str(name: &str) -> Result<Self, Diagnostic> {
+        Diagnostic::choose(
+            "kind of output",
+            name,
+            &[("asm", Self::Listing), ("obj", Self::Relocatable), ("hsaco", Self::CodeObject)],
+        )
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +58,8 @@ pub struct Options {
     pub flush_denormals: bool,
     /// The most vector registers that AMD code may use. Under 16, or 64 with calls, counts as that.
     pub max_vgprs: Option<u32>,
+    /// How many threads may share the functions of a module. The code does not depend on it.
+    pub jobs: usize,
 }
 
 impl Default for Options {
@@ -58,6 +77,7 @@ impl Default for Options {
             exact_sqrt: true,
             flush_denormals: false,
             max_vgprs: None,
+            jobs: 1,
         }
     }
 }
@@ -74,14 +94,49 @@ impl Options {
 
     /// Whether a name is meant for an AMD GPU, even one that does not exist.
     pub fn is_amd_gpu(name: &str) -> bool {
-        name.starts_with("gfx") || assembler::Gpu::named(name.split(':').next().unwrap_or_default()).is_some()
+        #[cfg(feature = "amd")]
+        if assembler::Gpu::named(name.split(':').next().unwrap_or_default()).is_some() {
+            return true;
+        }
+        name.starts_with("gfx")
+    }
+
+    /// Adds a comma-separated list.
+    pub fn add_features(&mut self, list: &str) {
+        self.features.extend(list.split(',').map(str::trim).filter(|feature| !feature.is_empty()).map(Into::into));
+    }
+
+    /// Finds what is wrong whatever the module.
+    pub(crate) fn check(&self) -> Result<(), Diagnostic> {
+        if self.level > 3 {
+            return Err(Diagnostic::error("the level of optimisation must be from 0 to 3"));
+        }
+        let is_left_to_module = self.gpu.is_none() && self.triple.is_none();
+        if is_left_to_module { Ok(()) } else { self.back_end(&Header::default()).map(drop) }
+    }
+
+    fn back_end(&self, header: &Header) -> Result<BackEnd, Diagnostic> {
+        let triple = self.triple.as_deref().or(header.triple.as_deref()).unwrap_or_default();
+        let is_amd = self.gpu.as_deref().is_some_and(Self::is_amd_gpu)
+            || triple.starts_with("amdgcn") && !self.gpu.as_deref().is_some_and(|gpu| gpu.starts_with("sm_"));
+        match () {
+            #[cfg(feature = "amd")]
+            () if is_amd => self.amd_target(triple).map(BackEnd::Amd),
+            #[cfg(feature = "ptx")]
+            () if !is_amd => self.ptx_target(triple, header).map(BackEnd::Ptx),
+            () => Err(Diagnostic::error(format!(
+                "madcap was built without the feature '{}'",
+                if is_amd { "amd" } else { "ptx" }
+            ))),
+        }
     }
 
     pub(crate) fn optimizes_ir(&self) -> bool {
         self.optimize_ir && self.level > 0
     }
 
-    fn amd_target(&self, triple: &str) -> Result<amd::Target, Diagnostic> {
+    #[cfg(feature = "amd")]
+    pub(crate) fn amd_target(&self, triple: &str) -> Result<amd::Target, Diagnostic> {
         if !triple.is_empty() && !triple.starts_with("amdgcn") {
             return Err(Diagnostic::error(format!("cannot compile code for '{triple}' to AMD code")));
         }
@@ -98,6 +153,7 @@ impl Options {
         })
     }
 
+    #[cfg(feature = "ptx")]
     fn ptx_target(&self, triple: &str, header: &Header) -> Result<Target, Diagnostic> {
         if self.emit != Emit::Listing {
             return Err(
@@ -135,6 +191,13 @@ impl Options {
     }
 }
 
+enum BackEnd {
+    #[cfg(feature = "amd")]
+    Amd(amd::Target),
+    #[cfg(feature = "ptx")]
+    Ptx(Target),
+}
+
 /// Compiles LLVM IR, as text or bitcode, to PTX or to AMD code.
 ///
 /// ```
@@ -149,13 +212,11 @@ pub fn compile(source: Source<'_>, options: &Options) -> Result<Vec<u8>, Diagnos
 
 /// Like [`compile`], and records what `trace` asks for.
 pub fn compile_traced(source: Source<'_>, options: &Options, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
-    let (header, input) = (Header::of(source), Input { source, libraries: &options.libraries });
-    let triple = options.triple.as_deref().or(header.triple.as_deref()).unwrap_or_default();
-    if options.gpu.as_deref().is_some_and(Options::is_amd_gpu)
-        || triple.starts_with("amdgcn") && !options.gpu.as_deref().is_some_and(|gpu| gpu.starts_with("sm_"))
-    {
-        amd::compile(input, &options.amd_target(triple)?, options, trace)
-    } else {
-        ptx::compile(input, &options.ptx_target(triple, &header)?, options, trace)
+    let input = Input { source, libraries: &options.libraries };
+    match options.back_end(&Header::of(source))? {
+        #[cfg(feature = "amd")]
+        BackEnd::Amd(target) => amd::compile(input, &target, options, trace),
+        #[cfg(feature = "ptx")]
+        BackEnd::Ptx(target) => ptx::compile(input, &target, options, trace),
     }
 }

@@ -8,12 +8,14 @@ pub use madcap_emu::{Argument, Buffer, Check, Launch, Run, Scalar};
 use madcap_ir::DataLayout;
 use madcap_llvm::Header;
 
-use crate::{Diagnostic, NvidiaGpu, Options, Source};
+use crate::{Diagnostic, Options, Source};
 
 /// What a GPU would load: IR is compiled, and code stays as it is.
 pub fn code_for<'a>(module: Source<'a>, gpu: &str) -> Result<Cow<'a, [u8]>, Diagnostic> {
     if madcap_emu::ptx::is_ptx(module) {
-        return NvidiaGpu::named(gpu).map(|_| module.text.into());
+        #[cfg(feature = "ptx")]
+        crate::NvidiaGpu::named(gpu)?;
+        return Ok(module.text.into());
     } else if madcap_emu::amd::is_code_object(module) {
         return madcap_emu::amd::check_gpu(module, gpu).map(|()| module.text.into());
     }

@@ -3,11 +3,10 @@
 use std::fmt::{self, Write};
 use std::time::{Duration, Instant};
 
-use madcap_amdgpu::Resources;
 use madcap_ir::{Fault, Listing};
 use madcap_opt::Editor;
 
-use crate::Diagnostic;
+use crate::{Diagnostic, Kernel};
 
 #[derive(Clone, Debug)]
 pub struct Trace {
@@ -16,8 +15,8 @@ pub struct Trace {
     pub time_passes: bool,
     /// Whether to check the IR after each pass. On by default in debug builds.
     pub verify_each: bool,
-    /// What each kernel for an AMD GPU turned out to need.
-    pub kernels: Vec<Resources>,
+    /// The kernels that were compiled.
+    pub kernels: Vec<Kernel>,
     target_op_name: Option<fn(u32) -> String>,
     listings: String,
     times: Vec<(&'static str, Duration)>,

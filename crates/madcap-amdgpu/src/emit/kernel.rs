@@ -12,7 +12,7 @@ use crate::code::{Inputs, KernelSetup, Usage};
 use crate::{abi, space};
 
 /// What a kernel needs, with all that it calls.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Resources {
     pub kernel: String,
     pub sgprs: u32,

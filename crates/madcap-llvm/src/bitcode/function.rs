@@ -144,10 +144,13 @@ impl BodyReader<'_, '_> {
     }
 
     fn instruction(&mut self, record: &Record) -> Result<()> {
-        self.body.block = self.block(self.finished_blocks)?;
-        let (block, first) = (self.body.block, self.body.f.value_count() as u32);
+        // An intrinsic may go on in a block of its own making, so only a terminator leads to the file's next block.
+        if self.blocks.is_empty() || !self.body.f[self.body.block].insts.is_empty() {
+            self.body.block = self.block(self.finished_blocks)?;
+        }
+        let first = self.body.f.value_count() as u32;
         let result = self.operation(record.code, record.view())?;
-        let values = first..self.body.f.value_count() as u32;
+        let (block, values) = (self.body.block, first..self.body.f.value_count() as u32);
         self.instructions.push(Made { result, block, values, location: [0; 3] });
         self.finished_blocks += u64::from(!self.body.f[block].insts.is_empty());
         if self.body.ty(result) == Type::VOID {

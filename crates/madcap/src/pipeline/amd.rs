@@ -11,7 +11,7 @@ use super::Pass;
 use super::Run::*;
 use super::When::*;
 use crate::assembler::{self, Os};
-use crate::{Contraction, Diagnostic, Emit, Options, Severity, Source, Trace};
+use crate::{Contraction, Diagnostic, Emit, Kernel, Options, Severity, Source, Trace};
 
 #[rustfmt::skip]
 fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
@@ -57,9 +57,9 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
         .map_err(|fault| input.explain(fault))?;
     madcap_opt::copy_aliased_definitions(&mut module, &mut functions, true);
     madcap_opt::copy_called_kernels(&mut module, &mut functions);
-    if options.optimizes_ir() {
+    if options.optimizes_ir() || !input.libraries.is_empty() {
         let program = program_of(&module, &[], target, options);
-        let optimized = super::optimize(&module, functions, |f| program.context(f), options.level, trace);
+        let optimized = super::optimize(&module, functions, |f| program.context(f), options, input, trace);
         functions = optimized.map_err(|fault| input.explain(fault))?.finish(&mut module);
     }
     let program = program_of(&module, &functions, target, options);
@@ -67,24 +67,31 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
     let listing = Listing::new(&program, target.os, options.emit != Emit::Listing);
     let Finished { text, encoded, kernels } =
         fill(listing, &program, functions, options, trace).map_err(|fault| input.explain(fault))?;
-    trace.kernels = kernels;
+    trace.kernels =
+        kernels.into_iter().map(|needs| Kernel { name: needs.kernel.clone(), resources: Some(needs) }).collect();
     trace.lap("print");
-    let emit = match options.emit {
-        Emit::Listing => return Ok(text.into_bytes()),
-        Emit::Relocatable => assembler::Emit::Relocatable,
-        Emit::CodeObject => assembler::Emit::CodeObject,
-    };
+    if options.emit == Emit::Listing {
+        return Ok(text.into_bytes());
+    }
     let (name, settings) = (
         format!("{} (as assembly)", input.source.name),
         assembler::Options { os: target.os, encoded, ..assembler::Options::new(target.gpu) },
     );
-    let outcome = assembler::assemble(Source::new(&name, text.as_bytes()), &settings, emit);
+    let object = assemble(Source::new(&name, text.as_bytes()), &settings, options.emit);
     trace.lap("assemble");
-    outcome
-        .diagnostics
-        .into_iter()
-        .find(|diagnostic| diagnostic.severity == Severity::Error)
-        .map_or(Ok(outcome.output), Err)
+    object
+}
+
+/// Gives the first error, if there is one.
+pub fn assemble(source: Source<'_>, settings: &assembler::Options, emit: Emit) -> Result<Vec<u8>, Diagnostic> {
+    let emit = match emit {
+        Emit::Listing => assembler::Emit::Listing { show_encoding: false },
+        Emit::Relocatable => assembler::Emit::Relocatable,
+        Emit::CodeObject => assembler::Emit::CodeObject,
+    };
+    let outcome = assembler::assemble(source, settings, emit);
+    let error = outcome.diagnostics.into_iter().find(|diagnostic| diagnostic.severity == Severity::Error);
+    error.map_or(Ok(outcome.output), Err)
 }
 
 /// What ocml and ockl ask about the GPU and the options.
@@ -116,12 +123,16 @@ fn fill(
     trace: &mut Trace,
 ) -> Result<Finished, Fault> {
     let level = options.level;
-    for function in functions {
+    let order: Vec<_> = functions.iter().map(|function| function.symbol).collect();
+    let mut batch = super::Batch::new(functions, options.jobs, trace, |function, trace| {
         let cx = program.context(&function)?;
         let mut e = Editor::new(program.module, &cx, function);
         trace.after_pass(super::first_name(options), &e)?;
         super::run(passes(), &mut e, &cx, level, trace)?;
-        listing.add(madcap_amdgpu::generate(&e, &cx, level > 0, trace.verify_each, |stage| trace.lap(stage))?);
+        madcap_amdgpu::generate(&e, &cx, level > 0, trace.verify_each, |stage| trace.lap(stage))
+    });
+    for symbol in order {
+        batch.take(symbol, trace).transpose()?.into_iter().for_each(|code| listing.add(code));
         trace.lap("print");
     }
     listing.finish()

@@ -1,12 +1,16 @@
 //! The passes of each back end, in order. `docs/architecture.md` says why each is where it is.
 
+#[cfg(feature = "amd")]
 pub mod amd;
+mod batch;
 mod optimizer;
+#[cfg(feature = "ptx")]
 pub mod ptx;
 
 use madcap_ir::Fault;
 use madcap_opt::Editor;
 
+use self::batch::Batch;
 use self::optimizer::optimize;
 use crate::{Options, Trace};
 

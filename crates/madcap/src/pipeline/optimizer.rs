@@ -1,13 +1,14 @@
 //! What `madcap compile` does before a back end's passes.
 
 use madcap_ir::*;
+use madcap_llvm::Input;
 use madcap_opt::passes::*;
 use madcap_opt::{CallGraph, Editor, Machine};
 
 use super::Pass;
 use super::Run::*;
 use super::When::*;
-use crate::Trace;
+use crate::{Options, Trace};
 
 const READ: &[Pass<CallGraph>] = &[("read", Optimizing, Shared(|_| ()))];
 /// For an `optnone` function, which takes in only `alwaysinline` ones.
@@ -57,9 +58,14 @@ pub fn optimize<M: Machine>(
     module: &Module,
     functions: Vec<Function>,
     machine_for: impl Fn(&Function) -> Result<M, Fault>,
-    level: u8,
+    options: &Options,
+    input: Input<'_>,
     trace: &mut Trace,
 ) -> Result<CallGraph, Fault> {
+    if !options.optimizes_ir() {
+        return prune_libraries(module, functions, machine_for, input);
+    }
+    let level = options.level;
     let mut graph = CallGraph::new(module, functions);
     let mut run = |graph: &mut CallGraph, symbol, lists: &[&[Pass<CallGraph>]]| {
         let Some(function) = graph.take(symbol) else { return Ok(()) };
@@ -87,6 +93,25 @@ pub fn optimize<M: Machine>(
         run(&mut graph, symbol, &[RESUME, IMPROVE, FINISH])?;
     }
     Ok(graph)
+}
+
+/// Needed at every level: a library's branches for other GPUs may call what this one cannot compile.
+fn prune_libraries<M: Machine>(
+    module: &Module,
+    functions: Vec<Function>,
+    machine_for: impl Fn(&Function) -> Result<M, Fault>,
+    input: Input<'_>,
+) -> Result<CallGraph, Fault> {
+    let prune = |f: Function| {
+        if !input.is_in_library(f.origin.offset) {
+            return Ok(f);
+        }
+        let machine = machine_for(&f)?;
+        let mut e = Editor::new(module, &machine, f);
+        clean_up(&mut e);
+        Ok(e.f)
+    };
+    Ok(CallGraph::new(module, functions.into_iter().map(prune).collect::<Result<_, _>>()?))
 }
 
 /// Simplifies values and branches in turn, since each uncovers work for the other.

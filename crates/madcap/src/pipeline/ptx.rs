@@ -9,7 +9,7 @@ use madcap_ptx::{Context, Program, Target};
 use super::Pass;
 use super::Run::*;
 use super::When::*;
-use crate::{Diagnostic, Options, Trace};
+use crate::{Diagnostic, Kernel, Options, Trace};
 
 #[rustfmt::skip]
 fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
@@ -42,29 +42,25 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
     let (mut module, mut functions) = input.read(&target.layout().into())?;
     trace.lap("read");
     madcap_ptx::prepare(&mut module, &mut functions).map_err(|fault| input.explain(fault))?;
-    if options.optimizes_ir() {
+    if options.optimizes_ir() || !input.libraries.is_empty() {
         let program = Program::new(&module, &[], target);
-        let optimized = super::optimize(&module, functions, |f| program.context(f), options.level, trace);
+        let optimized = super::optimize(&module, functions, |f| program.context(f), options, input, trace);
         functions = optimized.map_err(|fault| input.explain(fault))?.finish(&mut module);
     }
     let program = Program::new(&module, &functions, target);
-    let mut bodies = Vec::new();
-    bodies.resize_with(module.symbols.len(), || None);
-    for function in functions {
-        let index = function.symbol.as_u32() as usize;
-        bodies[index] = Some(function);
-    }
+    let kernel_names = functions.iter().filter_map(|f| program.kernel_name(f.symbol));
+    trace.kernels = kernel_names.map(|name| Kernel::named(name.into())).collect();
     trace.lap("prepare");
-    let listing = program.link(|symbol| {
-        let Some(body) = bodies[symbol.as_u32() as usize].take() else { return Ok(None) };
+    let mut batch = super::Batch::new(functions, options.jobs, trace, |body, trace| {
         let cx = program.context(&body)?;
         let mut e = Editor::new(&module, &cx, body);
         trace.after_pass(super::first_name(options), &e)?;
         super::run(passes(), &mut e, &cx, options.level, trace)?;
         let printed = madcap_ptx::print_function(&e, &cx);
         trace.lap("print");
-        printed.map(Some)
+        printed
     });
+    let listing = program.link(|symbol| batch.take(symbol, trace).transpose());
     trace.lap("link");
     listing.map_err(|fault| input.explain(fault))
 }
