@@ -127,10 +127,10 @@ fn powers() {
 
 #[test]
 fn circular_functions() {
-    for (name, bound) in [("sin", 1.0), ("cos", 1.0), ("tan", 1.5), ("asin", 2.0), ("acos", 2.0), ("atan", 2.0)] {
+    for (name, bound) in [("sin", 1.0), ("cos", 1.0), ("tan", 1.0), ("asin", 1.5), ("acos", 1.5), ("atan", 1.5)] {
         check(&unary(name), bound, None);
     }
-    check("%r = call T @llvm.atan2(T %x, T %y)", 2.0, None);
+    check("%r = call T @llvm.atan2(T %x, T %y)", 1.5, None);
 }
 
 #[test]
