@@ -26,11 +26,11 @@ pub fn expand(e: &mut Editor<'_>, cx: &Context<'_>, node: Node<'_>) -> Option<Va
             let whole = e.unary(Op::RoundToZero, x);
             to_wide(e, whole)
         }
-        (Op::FDiv, Type::F16)
-            if flags.contains(Flags::AFN) && cx.target.supports(I::V_RCP_F16) && e.f.const_bits(x) == Some(0x3C00) =>
-        {
-            instruction(e, I::V_RCP_F16, args[1])
+        (Op::FDiv, Type::F16) if flags.contains(Flags::AFN) && cx.target.supports(I::V_RCP_F16) => {
+            quick_quotient(e, node, [I::V_RCP_F16, I::V_RSQ_F16])
         }
+        (Op::FDiv, Type::F32) if flags.contains(Flags::AFN) => quick_quotient(e, node, [I::V_RCP_F32, I::V_RSQ_F32]),
+        (Op::FDiv, Type::F32) => e.emit(Special::Divide.into(), ty, args),
         (Op::UDiv | Op::URem, Type::I32 | Type::I64) => divide(e, x, args[1])[usize::from(op == Op::URem)],
         (Op::MulHiU | Op::MulHiS, Type::I64) => multiply_high(e, x, args[1], op == Op::MulHiS),
         (Op::UiToFp | Op::SiToFp, Type::F64) if e.ty(x) == Type::I64 => {
@@ -69,6 +69,21 @@ pub fn expand(e: &mut Editor<'_>, cx: &Context<'_>, node: Node<'_>) -> Option<Va
 
 fn instruction(e: &mut Editor<'_>, op: I, x: Value) -> Value {
     e.emit(Special::Instruction(op).into(), e.ty(x), &[x])
+}
+
+/// A product with the reciprocal, which divisions by one number then share.
+fn quick_quotient(
+    e: &mut Editor<'_>,
+    Node { ty, flags, args, .. }: Node<'_>,
+    [reciprocal, reciprocal_root]: [I; 2],
+) -> Value {
+    let divisor = e[args[1]];
+    let is_root = divisor.op == Special::Instruction(I::V_SQRT_F32).into()
+        || divisor.op == Op::Sqrt && divisor.flags.contains(Flags::AFN);
+    let inverse =
+        if is_root { instruction(e, reciprocal_root, divisor.args[0]) } else { instruction(e, reciprocal, args[1]) };
+    let one = if ty == Type::F16 { 0x3C00 } else { 0x3F80_0000 };
+    if e.f.const_bits(args[0]) == Some(one) { inverse } else { e.flagged(Op::FMul, ty, flags, &[args[0], inverse]) }
 }
 
 fn ldexp(e: &mut Editor<'_>, x: Value, exponent: Value) -> Value {

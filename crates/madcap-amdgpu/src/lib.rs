@@ -3,6 +3,7 @@
 mod abi;
 mod allocate;
 mod code;
+mod combine;
 mod emit;
 mod expand;
 mod finish;
@@ -55,6 +56,8 @@ pub fn generate(
     let mut selected = select::select(e, cx)?;
     done("select");
     if optimizes {
+        combine::combine(&mut selected.mir, cx.target);
+        done("combine");
         schedule::schedule(&mut selected.mir, cx);
         done("schedule");
     }

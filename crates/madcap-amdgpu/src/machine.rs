@@ -117,7 +117,7 @@ impl Context<'_> {
             (Kind::BFloat, _) => false,
             _ if ty.is_vector() => false,
             (Kind::Half, Sqrt | Exp2 | Log2) => has_half,
-            (Kind::Half, FDiv | Ldexp) => false,
+            (Kind::Half, FDiv | Ldexp) | (Kind::Float, FDiv) => false,
             (Kind::Double, Floor | Ceil | RoundToZero | RoundEven) => self.target.supports(I::V_FLOOR_F64),
             (_, FAdd | FSub | FMul | FDiv | Fma | MinNum | MaxNum | FCmp(_) | IsFpClass(_) | Canonicalize) => {
                 ty != Type::F16 || has_half
@@ -129,7 +129,7 @@ impl Context<'_> {
 
     /// Whether an access may be at any address.
     pub(crate) fn allows_unaligned(&self) -> bool {
-        self.target.generation >= Generation::Gfx9
+        self.target.generation >= Generation::Gfx7
     }
 }
 
@@ -167,11 +167,21 @@ impl Machine for Context<'_> {
                 (2 * align.bytes()).min(16)
             }
             space::LDS | space::GDS => align.bytes().min(8),
-            space::FLAT if !self.target.generation.within(Generation::Gfx9, Generation::Gfx94) => align.bytes().min(16),
+            space::FLAT
+                if self.target.generation < Generation::Gfx9
+                    || self.target.generation == Generation::Gfx10 && !self.target.has(Feature::Gfx103) =>
+            {
+                align.bytes().min(16)
+            }
+            space::FLAT => return 16,
             _ => 16,
         };
         let is_global = matches!(space, space::GLOBAL | space::CONSTANT) && self.allows_unaligned();
         if align.bytes() >= 4 || is_global { widest } else { align.bytes() }
+    }
+
+    fn moves_three_dwords(&self, space: u32) -> bool {
+        self.target.generation >= Generation::Gfx7 && space != space::LDS
     }
 
     fn is_read_only(&self, space: u32) -> bool {

@@ -50,7 +50,7 @@ pub struct Group {
 
 bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Traits: u16 {
+    pub struct Traits: u32 {
         /// A move of one register to another, which goes if they get the same number.
         const COPY = 1;
         /// Only reads or defines its registers, and is not emitted.
@@ -79,6 +79,8 @@ bitflags! {
         const RETURN = 1 << 14;
 /// Also writes its first source.
 const SWAPS = 1 << 15;
+/// A load or a store that is neither volatile nor atomic.
+const PLAIN = 1 << 16;
     }
 }
 

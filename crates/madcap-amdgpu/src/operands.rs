@@ -1,11 +1,21 @@
 //! The registers that a finished instruction reads and writes, all files in one numbering.
 
-use madcap_amd_isa::{Feature, Flags, Form, Format, Inst, Op as I, Operand, Slot, Value};
+use madcap_amd_isa::{Feature, Flags, Form, Format, Inst, Modifier, Op as I, Operand, Slot, Value};
 
 use crate::allocate::VCC;
 
 const FIRST_VGPR: u16 = 256;
 const FIRST_AGPR: u16 = 512;
+
+/// A 16-bit load, and those that write only the low half and only the high half of a register.
+#[rustfmt::skip]
+pub const HALF_LOADS: [[I; 3]; 5] = [
+    [I::DS_LOAD_U16, I::DS_LOAD_U16_D16, I::DS_LOAD_U16_D16_HI],
+    [I::GLOBAL_LOAD_U16, I::GLOBAL_LOAD_D16_B16, I::GLOBAL_LOAD_D16_HI_B16],
+    [I::BUFFER_LOAD_U16, I::BUFFER_LOAD_D16_B16, I::BUFFER_LOAD_D16_HI_B16],
+    [I::FLAT_LOAD_U16, I::FLAT_LOAD_D16_B16, I::FLAT_LOAD_D16_HI_B16],
+    [I::SCRATCH_LOAD_U16, I::SCRATCH_LOAD_D16_B16, I::SCRATCH_LOAD_D16_HI_B16],
+];
 
 /// It is empty for an operand that is not a register.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -80,6 +90,9 @@ impl Operands {
             {
                 result
             }
+            _ if inst.row.format >= Format::Ds && HALF_LOADS.iter().any(|loads| loads[1..].contains(&inst.op())) => {
+                result
+            }
             _ => Run::default(),
         };
         if inst.row.format == Format::Mubuf && inst.row.has(Flags::ATOMIC) && inst.returns() {
@@ -124,8 +137,12 @@ pub fn is_transcendental(inst: &Inst) -> bool {
         && matches!(inst.op().name().get(2..5), Some("exp" | "log" | "rcp" | "rsq" | "sqr" | "sin" | "cos"))
 }
 
-/// The narrowing conversions write only some bytes of a register.
+/// SDWA and the narrowing conversions write only some bytes of a register.
 pub fn keeps_part_of_result(inst: &Inst) -> bool {
-    inst.row.format == Format::Vop3
-        && matches!(inst.row.feature, Feature::CvtFp8 | Feature::CvtScale | Feature::CvtStochastic | Feature::AshrPk)
+    inst.form() == Form::Sdwa && inst.row.format != Format::Vopc && inst.get(Modifier::DstSel) < 6
+        || inst.row.format == Format::Vop3
+            && matches!(
+                inst.row.feature,
+                Feature::CvtFp8 | Feature::CvtScale | Feature::CvtStochastic | Feature::AshrPk
+            )
 }

@@ -32,6 +32,8 @@ pub enum Special {
     ReadLane,
     /// `ds_bpermute`.
     Permute,
+    /// A correctly rounded division of singles.
+    Divide,
     /// A bit for each.
     ActiveLanes,
     /// The field of a hardware register that this operand of `s_getreg` names.
@@ -48,7 +50,7 @@ pub enum Special {
 /// The instructions that expansions use.
 #[rustfmt::skip]
 const INSTRUCTIONS: &[I] = &[
-    I::V_RCP_F16, I::V_RCP_F32, I::V_RCP_IFLAG_F32, I::V_RSQ_F32, I::V_RSQ_F64, I::V_SQRT_F32, I::V_EXP_F32, I::V_LOG_F32,
+    I::V_RCP_F16, I::V_RCP_F32, I::V_RCP_IFLAG_F32, I::V_RSQ_F16, I::V_RSQ_F32, I::V_RSQ_F64, I::V_SQRT_F32, I::V_EXP_F32, I::V_LOG_F32,
     I::V_FRACT_F32, I::V_SIN_F32, I::V_COS_F32,
     I::V_LDEXP_F32, I::V_LDEXP_F64, I::V_FREXP_MANT_F32, I::V_FREXP_MANT_F64, I::V_FREXP_EXP_I32_F32, I::V_FREXP_EXP_I32_F64,
 ];
@@ -75,6 +77,7 @@ impl Special {
             14 => Self::WriteHardware(payload),
             15 => Self::FatPointer,
             16 => Self::Descriptor,
+            17 => Self::Divide,
             _ => Self::Instruction(*INSTRUCTIONS.get(payload as usize)?),
         })
     }
@@ -100,7 +103,8 @@ impl From<Special> for Op {
             Special::WriteHardware(field) => (14, field),
             Special::FatPointer => (15, 0),
             Special::Descriptor => (16, 0),
-            Special::Instruction(op) => (17, INSTRUCTIONS.iter().take_while(|&&listed| listed != op).count() as u32),
+            Special::Divide => (17, 0),
+            Special::Instruction(op) => (18, INSTRUCTIONS.iter().take_while(|&&listed| listed != op).count() as u32),
         };
         Self::Target(kind | payload << 5)
     }

@@ -10,6 +10,7 @@ use std::ops::Range;
 use madcap_amd_isa::{Format, Generation, Op as I, Slot};
 
 use crate::mir::{Bank, Instr, Mir, Reg, Traits};
+use crate::operands::is_transcendental;
 use crate::{Context, abi};
 
 const NONE: u32 = u32::MAX;
@@ -142,6 +143,9 @@ impl Scheduler<'_> {
             _ if instr.has(Traits::LOAD) => 200,
             Format::Mai | Format::MaiScale => MATRIX_LATENCY,
             _ if is_cdna3 && format.is_vector_alu() && writes_scalar() => 2,
+            // Its result cannot be read at once.
+            _ if is_transcendental(&instr.inst) && self.cx.target.generation == Generation::Gfx11 => 6,
+            _ if is_transcendental(&instr.inst) && is_cdna3 => 1,
             // Neighbours that do not depend on each other can be paired.
             _ => u32::from(
                 self.cx.target.generation >= Generation::Gfx90a

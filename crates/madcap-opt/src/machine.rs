@@ -53,6 +53,11 @@ pub trait Machine {
     /// The most bytes that one load or store moves, at an address with this alignment.
     fn widest_access(&self, space: u32, align: Align) -> u64;
 
+    /// Whether an access of 12 bytes is possible wherever one of 16 is.
+    fn moves_three_dwords(&self, _space: u32) -> bool {
+        false
+    }
+
     /// Whether nothing in an address space changes while a kernel runs.
     fn is_read_only(&self, space: u32) -> bool;
 

@@ -104,7 +104,7 @@ fn find_runs(e: &mut Editor<'_>, effects: &mut [Effect], group: &mut [Candidate]
             if let Some(members) = cover(group, &taken, first, size)
                 && let Some(anchor) = anchor(e, effects, members.iter().map(|&member| group[member]))
             {
-                let align = possible.min(Align::of(size));
+                let align = possible.min(Align::of(size.next_power_of_two()));
                 if let Op::Alloca(_, slot) = &mut e.f[base].op {
                     *slot = align.max(*slot);
                 }
@@ -124,7 +124,11 @@ fn find_runs(e: &mut Editor<'_>, effects: &mut [Effect], group: &mut [Candidate]
                     (location.start, location.size) = (start, size);
                 }
             }
-            size /= 2;
+            size = match size {
+                16 if e.machine.moves_three_dwords(e.ty(base).space()) && group[first].group.2 <= 32 => 12,
+                12 => 8,
+                _ => size / 2,
+            };
         }
     }
 }

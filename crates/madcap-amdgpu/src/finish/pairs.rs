@@ -19,7 +19,7 @@ pub fn pair_up(items: &mut Vec<Item>, target: &Target) {
         if is_dual {
             inst.form() == Form::E32 && target.dual_row(inst.op()).is_some()
         } else {
-            packed_op(inst).is_some()
+            inst.form() <= Form::E64 && packed_op(inst).is_some()
         }
     };
     let join = if is_dual { dual } else { packed };

@@ -29,7 +29,10 @@ pub fn shortest(mut inst: Inst, target: &Target) -> Result<Inst, &'static str> {
             }
         }
     }
-    let has_modifiers = inst.operands.iter().any(|operand| operand.has(Operand::NEG | Operand::ABS | Operand::HIGH));
+    let has_modifiers = inst.operands.iter().any(|operand| {
+        operand.has(Operand::NEG | Operand::ABS)
+            || operand.has(Operand::HIGH) && (!operand.has(Operand::HALF) || accumulating(inst.op()).is_some())
+    });
     let short = match accumulating(inst.op()) {
         _ if has_modifiers || inst.form() != Form::E64 => None,
         Some(op) => Some(op).filter(|_| result == inst[Slot::SRC2]).and_then(|op| in_short_form(&inst, op, target)),

@@ -278,6 +278,7 @@ impl Selector<'_> {
             }
             Some(Special::Call(scalars)) => self.call(value, scalars as usize),
             Some(Special::ScalarArgument(number)) => smallvec![self.scalar_arguments[&number]],
+            Some(Special::Divide) => self.divide(value),
             Some(Special::ReadLane) => self.read_lane(args[0], args[1]),
             Some(Special::ActiveLanes) => {
                 let instr = self.lanes_of(&None);

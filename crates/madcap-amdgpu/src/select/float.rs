@@ -6,6 +6,7 @@ use super::builder::{Source, run_of};
 use super::integer::{BIT_AND, BIT_OR, BIT_XOR};
 use super::*;
 use crate::mir::Instr;
+use crate::ops::Special;
 
 /// The instruction for a half, a float and a double.
 type ByWidth = [I; 3];
@@ -130,6 +131,7 @@ impl Selector<'_> {
         use Op::*;
         let Inst { op, ty, args: [a, b, c], .. } = self.e[value];
         match op {
+            Target(_) => matches!(Special::of(op), Some(Special::Divide | Special::Instruction(_))),
             FAdd | FSub | FMul | FDiv | Fma | MinNum | MaxNum | Canonicalize | FpExt | FpTrunc | UiToFp | SiToFp
             | Undef => true,
             Const(bits) => {
@@ -286,9 +288,9 @@ impl Selector<'_> {
     }
 
     /// Scales the operands clear of the denormals, refines the reciprocal, and corrects the quotient by its residual.
-    fn divide(&mut self, value: Value) -> Words {
-        let Inst { ty, flags, args: [a, b, _], .. } = self.e[value];
-        let (numerator, denominator, is_single) = (self.float_source(a), self.float_source(b), ty == Type::F32);
+    pub(super) fn divide(&mut self, value: Value) -> Words {
+        let Inst { ty, args: [a, b, _], .. } = self.e[value];
+        let is_single = ty == Type::F32;
         let [rcp, fma, mul, fixup] = match is_single {
             true => [I::V_RCP_F32, I::V_FMA_F32, I::V_MUL_F32, I::V_DIV_FIXUP_F32],
             false => [I::V_RCP_F64, I::V_FMA_F64, I::V_MUL_F64, I::V_DIV_FIXUP_F64],
@@ -298,14 +300,7 @@ impl Selector<'_> {
         } else {
             smallvec![Word::Const(0), Word::Const(0x3FF0_0000)]
         };
-        if is_single && flags.contains(Flags::AFN) {
-            let reciprocal = self.valu(rcp, [denominator]);
-            return if numerator.words == one && numerator.modifiers == 0 {
-                reciprocal
-            } else {
-                self.valu(mul, [numerator, reciprocal.into()])
-            };
-        }
+
         let [top, bottom] = [a, b].map(|operand| self.in_vgprs(operand));
         let [[divisor, _], [dividend, mut was_scaled]] =
             [false, true].map(|is_top| self.scale_for_division(&top, &bottom, is_top));

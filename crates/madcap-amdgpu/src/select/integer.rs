@@ -401,10 +401,34 @@ impl Selector<'_> {
         if let Some([a, b, _]) = self.absorb(inner, Op::Mul) {
             return Some(self.multiply_wide(a, b, addend));
         }
-        let [shifted, amount, _] = self.absorb(inner, Op::Shl).filter(|_| self.target.supports(I::V_LSHL_ADD_U64))?;
+        if !self.target.supports(I::V_LSHL_ADD_U64) {
+            return self.add_scaled_index(inner, addend);
+        }
+        let [shifted, amount, _] = self.absorb(inner, Op::Shl)?;
         let amount = self.e.bits_of(amount).filter(|&amount| amount <= 4)? as u32;
         let shifted = self.words(shifted);
         Some(self.valu(I::V_LSHL_ADD_U64, [shifted.into(), amount.into(), addend.into()]))
+    }
+
+    /// One multiply-add does the work of widening an index, shifting it and two additions.
+    fn add_scaled_index(&mut self, bytes: Value, base: &[Word]) -> Option<Words> {
+        let [index, amount, _] = self.peek(bytes).filter(|inst| inst.op == Op::Shl && self.e.uses(bytes) <= 2)?.args;
+        let scale = 1 << self.e.bits_of(amount).filter(|&amount| amount <= 6)?;
+        let is_signed = !self.e.fits_unsigned(index, 32);
+        let is_worthwhile =
+            self.e.fits_signed(index, 32) && is_signed || !is_signed && !self.e.fits_unsigned(bytes, 32);
+        let (op, index) = (if is_signed { I::V_MAD_I64_I32 } else { I::V_MAD_U64_U32 }, self.word(index));
+        (is_worthwhile && !self.is_scalar(&[index]) && self.target.supports(op))
+            .then(|| self.multiply_add_wide(op, index, Word::Const(scale), base))
+    }
+
+    fn multiply_add_wide(&mut self, op: I, a: Word, b: Word, addend: &[Word]) -> Words {
+        let sum = self.valu(op, [a.into(), b.into(), addend.into()]);
+        // gfx11 can forward the low half of the result into a source that it has yet to read.
+        if self.target.generation == Generation::Gfx11 {
+            self.mark(Traits::EARLY);
+        }
+        sum
     }
 
     fn multiply_wide(&mut self, a: Value, b: Value, addend: &[Word]) -> Words {
@@ -416,12 +440,7 @@ impl Selector<'_> {
         };
         let is_scalar = self.is_scalar(&x) && self.is_scalar(&y) && self.target.supports(high[0]);
         let mut product = if self.target.supports(whole) && !is_scalar {
-            let product = self.valu(whole, [x[0].into(), y[0].into(), addend.into()]);
-            // gfx11 can forward the low half of the result into a source that it has yet to read.
-            if self.target.generation == Generation::Gfx11 {
-                self.mark(Traits::EARLY);
-            }
-            product
+            self.multiply_add_wide(whole, x[0], y[0], addend)
         } else {
             let halves = [self.dword([I::S_MUL_I32, I::V_MUL_LO_U32], x[0], y[0]), self.dword(high, x[0], y[0])];
             self.add_wide(&halves, addend)

@@ -127,7 +127,16 @@ impl Selector<'_> {
                         );
                     }
                     self.bind_words(&mut instr, Slot::SRC0, &[word], Bank::Vector);
-                    self.update(instr, old.as_ref().and_then(|old| old.get(index).copied()).unwrap_or(Word::Undef))
+                    let old = old.as_ref().and_then(|old| old.get(index).copied()).unwrap_or(Word::Undef);
+                    // A lane with no source gets zero under `bound_ctrl`, and else keeps the old value.
+                    let is_unmasked = instr.inst.get(Modifier::RowMask) & instr.inst.get(Modifier::BankMask) == 15;
+                    if is_unmasked
+                        && (instr.inst.is_set(Modifier::BoundCtrl) || matches!(old, Word::Undef | Word::Const(0)))
+                    {
+                        instr.inst.set(Modifier::BoundCtrl, 1);
+                        return self.complete(instr)[0][0];
+                    }
+                    self.update(instr, old)
                 };
                 words.into_iter().enumerate().map(step).collect()
             }

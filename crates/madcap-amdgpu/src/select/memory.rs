@@ -171,6 +171,9 @@ impl Selector<'_> {
             effects if effects.contains(Flags::READS) => reads,
             _ => Traits::empty(),
         });
+        if access.is_plain() && space != space::GDS {
+            self.mark(Traits::PLAIN);
+        }
         self.after_access(op, access, space);
         result
     }
@@ -279,8 +282,13 @@ impl Selector<'_> {
             }
             _ => (self.words(address), 0),
         };
-        let words = self.scalar_load(&base, start + offset - skipped, bytes.div_ceil(4) as usize);
-        self.mark(if is_constant { Traits::empty() } else { Traits::READS_MEMORY });
+        let mut words = Words::new();
+        for dwords in
+            if bytes == 12 { [2, 1] } else { [bytes.div_ceil(4) as usize, 0] }.into_iter().filter(|&dwords| dwords > 0)
+        {
+            words.extend(self.scalar_load(&base, start + offset - skipped + 4 * words.len() as i64, dwords));
+            self.mark(if is_constant { Traits::empty() } else { Traits::READS_MEMORY });
+        }
         if bytes >= 4 {
             return Some(words);
         }

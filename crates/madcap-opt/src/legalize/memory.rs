@@ -20,7 +20,10 @@ fn plan(e: &Editor<'_>, ty: Type, address: Value, access: &mut Access) -> Option
         return None;
     }
     let widest = |align: Align| e.machine.widest_access(e.ty(address).space(), align);
-    let is_tuple = is_register(part) && e.types().bits(part) >= 32 && matches!(ty.lanes() / part.lanes(), 2 | 4);
+    let takes_three = e.machine.moves_three_dwords(e.ty(address).space());
+    let is_tuple = is_register(part)
+        && e.types().bits(part) >= 32
+        && (matches!(ty.lanes() / part.lanes(), 2 | 4) || size == 12 && takes_three);
     let is_atomic = access.ordering != Ordering::NotAtomic;
     if (is_single || is_tuple) && widest(access.align) >= size && !is_atomic {
         return None;
@@ -37,7 +40,7 @@ fn plan(e: &Editor<'_>, ty: Type, address: Value, access: &mut Access) -> Option
     while offset < size {
         let register = unit.max(4);
         let most = (size - offset).min(4 * register).min(widest(access.align.at(offset as i64)).max(unit));
-        let bytes = 1 << most.ilog2();
+        let bytes = if (12..16).contains(&most) && register == 4 && takes_three { 12 } else { 1 << most.ilog2() };
         let int = Type::int(8 * register.min(bytes) as u32);
         chunks.push((offset, if bytes > register { int.vector((bytes / register) as u32) } else { int }));
         offset += bytes;
