@@ -118,7 +118,7 @@ impl Options {
     fn back_end(&self, header: &Header) -> Result<BackEnd, Diagnostic> {
         let triple = self.triple.as_deref().or(header.triple.as_deref()).unwrap_or_default();
         let is_amd = self.gpu.as_deref().is_some_and(Self::is_amd_gpu)
-            || triple.starts_with("amdgcn") && !self.gpu.as_deref().is_some_and(|gpu| gpu.starts_with("sm_"));
+            || is_amd_triple(triple) && !self.gpu.as_deref().is_some_and(|gpu| gpu.starts_with("sm_"));
         match () {
             #[cfg(feature = "amd")]
             () if is_amd => self.amd_target(triple).map(BackEnd::Amd),
@@ -137,13 +137,19 @@ impl Options {
 
     #[cfg(feature = "amd")]
     pub(crate) fn amd_target(&self, triple: &str) -> Result<amd::Target, Diagnostic> {
-        if !triple.is_empty() && !triple.starts_with("amdgcn") {
+        if !triple.is_empty() && !is_amd_triple(triple) {
             return Err(Diagnostic::error(format!("cannot compile code for '{triple}' to AMD code")));
         }
         let os = if triple.is_empty() { assembler::Os::Hsa } else { assembler::Os::of_triple(triple) };
         let (fusion, features): (Vec<_>, Vec<_>) =
             self.features.iter().map(String::as_str).partition(|feature| feature.ends_with("no-fma"));
-        let default_gpu = if os == assembler::Os::Hsa { "gfx700" } else { "gfx600" };
+        // From LLVM 24 on, `amdgpu9.42` stands for gfx942.
+        let version = triple.split('-').next().and_then(|architecture| architecture.strip_prefix("amdgpu"));
+        let default_gpu = match version.and_then(|version| version.split_once('.')) {
+            Some((major, rest)) => &format!("gfx{major}{rest}"),
+            None if os == assembler::Os::Hsa => "gfx700",
+            None => "gfx600",
+        };
         let gpu = assembler::Target::new(self.gpu.as_deref().unwrap_or(default_gpu), &features.join(","))?;
         let may_fuse = fusion.last().is_none_or(|feature| feature.starts_with('-'));
         Ok(amd::Target {
@@ -189,6 +195,10 @@ impl Options {
         self.features.iter().try_for_each(|feature| target.set_feature(feature))?;
         Ok(target)
     }
+}
+
+pub(crate) fn is_amd_triple(triple: &str) -> bool {
+    triple.starts_with("amdgcn") || triple.starts_with("amdgpu")
 }
 
 enum BackEnd {

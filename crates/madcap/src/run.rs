@@ -37,7 +37,7 @@ fn interpret(source: Source<'_>, run: &mut Run) -> Result<(), Diagnostic> {
     let Header { triple, data_layout } = Header::of(source);
     let has_short_pointers = data_layout.is_some_and(|layout| layout.contains("p3:32"));
     let (vendor, layout) = match triple.as_deref().and_then(|triple| triple.split('-').next()) {
-        Some("amdgcn") => (Vendor::Amd, DataLayout::amdgcn()),
+        Some(architecture) if crate::compile::is_amd_triple(architecture) => (Vendor::Amd, DataLayout::amdgcn()),
         None if memchr::memmem::find(source.text, b"amdgpu_kernel").is_some() => (Vendor::Amd, DataLayout::amdgcn()),
         Some("nvptx64") | None => (Vendor::Nvidia, DataLayout::nvptx(64, has_short_pointers)),
         Some("nvptx") => (Vendor::Nvidia, DataLayout::nvptx(32, false)),

@@ -10,8 +10,6 @@ use crate::{Context, space};
 pub enum Builtin {
     /// An operation on the same operands and types.
     Same(Op),
-    /// A count of bits, as an `i32`.
-    Count(Op),
     Rotate(Op),
     SwapHalves,
     /// The low or the high word of a double.
@@ -53,14 +51,6 @@ impl Builtin {
             ["mulhi", "s" | "i" | "ll"] => Same(Op::MulHiS),
             ["mulhi", "us" | "ui" | "ull"] => Same(Op::MulHiU),
             ["fabs"] | ["fabs", "f" | "d" | "f32" | "f64" | "f16" | "v2f16" | "bf16" | "v2bf16"] => Same(Op::FAbs),
-            ["abs", "i" | "ll"] => Same(Op::Abs),
-            ["min", "s" | "i" | "ll"] => Same(Op::SMin),
-            ["max", "s" | "i" | "ll"] => Same(Op::SMax),
-            ["min", "us" | "ui" | "ull"] => Same(Op::UMin),
-            ["max", "us" | "ui" | "ull"] => Same(Op::UMax),
-            ["brev32" | "brev64"] => Same(Op::BitReverse),
-            ["clz", "i" | "ll"] => Count(Op::Ctlz),
-            ["popc", "i" | "ll"] => Count(Op::Ctpop),
             ["compiler", "warn" | "error", ..] => Nothing,
             ["sqrt", "f"] => Same(Op::Sqrt),
             ["rotate", "b32" | "b64"] => Rotate(Op::FunnelShl),
@@ -103,10 +93,6 @@ impl Builtin {
             {
                 let amount = e.unsigned_as(amount, ty);
                 e.emit(op, ty, &[value, value, amount])
-            }
-            (Self::Count(op), &[value]) if e.ty(value).is_small_int() => {
-                let count = e.unary(op, value);
-                e.unsigned_as(count, Type::I32)
             }
             (Self::Nothing, _) => Value::NONE,
             (Self::SwapHalves, &[value]) if e.ty(value) == Type::I64 => {

@@ -38,7 +38,7 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
 
 pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
     trace.start(super::names(passes()), madcap_ptx::target_op_name)?;
-    input.check_vendor("amdgcn", target.gpu)?;
+    input.check_vendor("amdg", target.gpu)?;
     let (mut module, mut functions) = input.read(&target.layout().into())?;
     trace.lap("read");
     madcap_ptx::prepare(&mut module, &mut functions).map_err(|fault| input.explain(fault))?;
