@@ -53,6 +53,7 @@ pub fn index_slots(e: &mut Editor<'_>) -> bool {
         e.store(slot, changed, access);
         Some(Value::NONE)
     });
+    crate::dead_code::remove_dead_code(e);
     true
 }
 

@@ -1,6 +1,6 @@
 //! What the shared passes need to know of a target.
 
-use madcap_ir::{Align, Kind, Op, Type, Value};
+use madcap_ir::{Align, Inst, Kind, Op, Type, Value};
 
 use crate::{Editor, Node};
 
@@ -68,6 +68,17 @@ pub trait Machine {
     /// that takes its place.
     fn refine(&self, _: &mut Editor<'_>, _call: Value) -> Option<Value> {
         None
+    }
+
+    /// Whether some instructions work on two lanes of this float type.
+    fn has_pairs_of(&self, lane: Type) -> bool {
+        lane.width() == 16 && self.supports(Op::Fma, lane.vector(2), lane.vector(2))
+    }
+
+    /// Whether it pays to do a float operation, which may be on a vector, in one instruction with another like it.
+    fn packs(&self, e: &Editor<'_>, value: Value) -> bool {
+        let Inst { op, ty, .. } = e[value];
+        !ty.is_vector() && ty.width() == 16 && self.supports(op, ty.vector(2), ty.vector(2))
     }
 
     fn tuning(&self) -> Tuning {

@@ -51,10 +51,12 @@ impl Selector<'_> {
         match op {
             Op::FNeg | Op::FAbs | Op::CopySign => return self.change_sign(op, a, b),
             Op::And | Op::Or | Op::Xor => return self.integer(value),
+            Op::FAdd | Op::FSub | Op::FMul | Op::Fma if ty == Type::F32.vector(2) => return self.packed(value),
             _ if !madcap_opt::Machine::supports(self.cx, op, ty, from) => return self.no_instruction(value),
             _ if ty.is_vector() => return self.packed(value),
             Op::FCmp(cond) => return self.float_compare(cond, a, b),
             Op::FDiv => return self.divide(value),
+            Op::FAdd if let Some(mixed) = self.mixed_multiply_add([a, Value::NONE, b]) => return mixed,
             Op::FAdd | Op::FSub if let Some(fused) = self.unfused_multiply_add(value) => return fused,
             _ => {}
         }
@@ -112,14 +114,17 @@ impl Selector<'_> {
     }
 
     /// Before gfx12, `min` and `max` pass on a signalling NaN instead of ignoring it, so one must be made quiet first.
-    fn operand_of(&mut self, user: Value, operand: Value) -> Source {
-        let (Inst { op, ty, flags, .. }, source) = (self.e[user], self.float_source(operand));
-        if !matches!(op, Op::MinNum | Op::MaxNum)
-            || operand == Value::NONE
-            || flags.contains(Flags::NNAN)
-            || self.target.generation >= Generation::Gfx12
-            || self.is_quiet(operand, 4)
-        {
+    pub(super) fn needs_quieting(&self, user: Value, operand: Value) -> bool {
+        matches!(self.e[user].op, Op::MinNum | Op::MaxNum)
+            && operand != Value::NONE
+            && !self.e[user].flags.contains(Flags::NNAN)
+            && self.target.generation < Generation::Gfx12
+            && !self.is_quiet(operand, 4)
+    }
+
+    pub(super) fn operand_of(&mut self, user: Value, operand: Value) -> Source {
+        let (ty, source) = (self.e.ty(user), self.float_source(operand));
+        if !self.needs_quieting(user, operand) {
             return source;
         }
         let max =
@@ -137,6 +142,8 @@ impl Selector<'_> {
             Const(bits) => {
                 bits.get() & ty.lane().mask() >> 1 <= ty.lane().sign_bit() - (1 << ty.lane().fraction_bits())
             }
+            Build if ty.lanes() == 2 => depth > 0 && self.is_quiet(a, depth - 1) && self.is_quiet(b, depth - 1),
+            Extract(_) if self.e.ty(a).is_float() => depth > 0 && self.is_quiet(a, depth - 1),
             FNeg | FAbs => depth > 0 && self.is_quiet(a, depth - 1),
             Select => depth > 0 && self.is_quiet(b, depth - 1) && self.is_quiet(c, depth - 1),
             _ => false,
@@ -178,23 +185,6 @@ impl Selector<'_> {
         }
     }
 
-    fn packed(&mut self, value: Value) -> Words {
-        let Inst { op, args: [a, b, c], .. } = self.e[value];
-        let [x, y, z] = [a, b, c].map(|operand| self.operand_of(value, operand));
-        let result = match op {
-            Op::FAdd => self.valu(I::V_PK_ADD_F16, [x, y]),
-            Op::FSub => self.valu(I::V_PK_ADD_F16, [x, negated(y)]),
-            Op::FMul => self.valu(I::V_PK_MUL_F16, [x, y]),
-            Op::MinNum => self.valu(I::V_PK_MIN_F16, [x, y]),
-            Op::MaxNum => self.valu(I::V_PK_MAX_F16, [x, y]),
-            _ => self.valu(I::V_PK_FMA_F16, [x, y, z]),
-        };
-        if op == Op::FSub {
-            self.last().inst.set(Modifier::NegHi, 0b10);
-        }
-        result
-    }
-
     /// Two floats rounded to a pair of halves or bfloats by one instruction.
     pub(super) fn round_pair(&mut self, pieces: &[Value]) -> Option<Word> {
         let &[low, high] = pieces else { return None };
@@ -230,7 +220,8 @@ impl Selector<'_> {
         Some(self.multiply_add(mad, sources))
     }
 
-    /// Widening a half is exact, so `v_fma_mix_f32` can do it on the way, from either half of a register.
+    /// Widening a half is exact, so `v_fma_mix_f32` can do it on the way, from either half of a register. A
+    /// missing factor is one.
     fn mixed_multiply_add(&mut self, args: [Value; 3]) -> Option<Words> {
         let half_behind = |arg| {
             self.absorb(arg, Op::FpExt)
@@ -245,6 +236,7 @@ impl Selector<'_> {
         let mut sources = [0, 1, 2].map(|index| {
             let (word, start) = match halves[index] {
                 Some(half) => self.field_of(half),
+                None if args[index] == Value::NONE => (Word::Const(1f32.to_bits()), 0),
                 None => (self.word(args[index]), 0),
             };
             is_half |= u32::from(halves[index].is_some()) << index;

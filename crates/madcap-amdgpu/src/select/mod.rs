@@ -13,6 +13,7 @@ mod float;
 mod integer;
 mod intrinsics;
 mod memory;
+mod packed;
 mod pieces;
 mod recipes;
 mod synchronize;

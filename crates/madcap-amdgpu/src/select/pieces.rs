@@ -105,6 +105,12 @@ impl Selector<'_> {
             }
             return packed;
         }
+        let other = words.iter().copied().find(|&word| word != words[0]).unwrap_or(words[0]);
+        if width == 8 && words.iter().all(|&word| word == words[0] || word == other) {
+            let bytes = fields.iter().map(|&(word, start)| start / 8 + if word == words[0] { 0 } else { 4 });
+            let selector = bytes.rev().fold(0, |selector, byte| selector << 8 | byte);
+            return self.alu(I::V_PERM_B32, [other, words[0], Word::Const(selector)]);
+        }
         let merge = |this: &mut Self, (low, low_start): (Word, u32), (high, high_start): (Word, u32), width: u32| {
             let bytes = (0..width / 8)
                 .map(|byte| low_start / 8 + byte)

@@ -35,6 +35,7 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("legalize",               Always,     Shared(legalize)),
     ("remove-dead-code",       Optimizing, Shared(remove_dead_code)),
     ("fuse-multiply-adds",     Optimizing, Shared(fuse_multiply_adds)),
+    ("pack-pairs",             Optimizing, Shared(pack_pairs)),
     ("sink",                   Optimizing, Shared(sink)),
     ("normalize-control-flow", Always,     Shared(normalize_control_flow)),
     ("serve-buffers-in-turn",  Always,     Own(serve_buffers_in_turn)),

@@ -31,6 +31,7 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("reduce-division",       Optimizing, Shared(reduce_division)),
     ("remove-dead-code",      Optimizing, Shared(remove_dead_code)),
     ("fuse-multiply-adds",    Optimizing, Shared(fuse_multiply_adds)),
+    ("pack-pairs",            Optimizing, Shared(pack_pairs)),
     ("shape-multiply-adds",   Optimizing, Shared(shape_integer_multiply_adds)),
     ("select",                Optimizing, Own(select)),
     ("remove-dead-code",      Always,     Shared(remove_dead_code)),
