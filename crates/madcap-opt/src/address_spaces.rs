@@ -40,11 +40,26 @@ fn compute_in(e: &mut Editor<'_>, value: Value, ty: Type) -> Value {
     let convert = |arg: Value| match e.ty(arg) {
         FLAT_POINTER => e.cast(Op::SpaceCast, arg, ty),
         Type::I1 => arg,
-        _ => e.resize(arg, e.types().offset_type(ty), Op::SExt),
+        _ => offset_as(e, arg, e.types().offset_type(ty), 4),
     };
     let args: Values = args.into_iter().map(convert).collect();
     let twin = e.node(Node { op, ty, flags, args: &args });
     e.raw(Op::SpaceCast, FLAT_POINTER, &[twin])
+}
+
+/// An offset for a pointer of another width. For a shorter one, it is worked out in that width all along.
+fn offset_as(e: &mut Editor<'_>, offset: Value, ty: Type, depth: u32) -> Value {
+    let Inst { op, ty: wide, args: [a, b, _], .. } = e[offset];
+    let narrows = match op {
+        Op::Add | Op::Sub | Op::Mul | Op::Or => true,
+        Op::Shl => e.bits_of(b).is_some_and(|amount| amount < ty.width().into()),
+        _ => false,
+    };
+    if !narrows || depth == 0 || wide.width() <= ty.width() {
+        return e.resize(offset, ty, Op::SExt);
+    }
+    let operands = [a, b].map(|operand| offset_as(e, operand, ty, depth - 1));
+    e.flagged(op, ty, e[offset].flags & Flags::DISJOINT, &operands)
 }
 
 /// Lets an instruction that does not care about its pointers' address space use their twins.

@@ -81,7 +81,6 @@ fn constant_in(e: &Editor<'_>, value: Value, widening: Widening, depth: u32) -> 
         Op::SExt | Op::ZExt => {
             through_extension(e, inst, widening).map_or(0, |inner| constant_in(e, a, inner, depth - 1))
         }
-        Op::Trunc if widening == Widening::None => inside(a),
         Op::Add | Op::Or if distributes(inst, widening) => inside(a).wrapping_add(inside(b)),
         Op::Sub if distributes(inst, widening) => inside(a).wrapping_sub(inside(b)),
         Op::Mul if distributes(inst, widening) => {
@@ -104,7 +103,7 @@ fn constant_bits_in(e: &Editor<'_>, inst: &Inst) -> Option<(Value, u64)> {
 /// A value less its [`constant_in`], in the type of the address.
 fn without_constant(e: &mut Editor<'_>, value: Value, widening: Widening, ty: Type, depth: u32) -> Value {
     let widen =
-        |e: &mut Editor<'_>, value| e.resize(value, ty, if widening == Widening::Signed { Op::SExt } else { Op::ZExt });
+        |e: &mut Editor<'_>, value| e.cast(if widening == Widening::Signed { Op::SExt } else { Op::ZExt }, value, ty);
     if constant_in(e, value, widening, depth) == 0 {
         return widen(e, value);
     }
@@ -115,7 +114,6 @@ fn without_constant(e: &mut Editor<'_>, value: Value, widening: Widening, ty: Ty
         Op::SExt | Op::ZExt => {
             without_constant(e, a, through_extension(e, &inst, widening).unwrap_or(widening), ty, depth - 1)
         }
-        Op::Trunc => without_constant(e, a, widening, ty, depth - 1),
         Op::LShr | Op::And => {
             let rest = e.binary(inst.op, constant_bits_in(e, &inst).map_or(a, |(rest, _)| rest), b);
             widen(e, rest)

@@ -12,8 +12,9 @@ use madcap_ir::*;
 
 use crate::{Editor, Values};
 
-/// Gains count in halves of an instruction.
-const INSTRUCTION: i32 = 2;
+/// Gains count in parts of an instruction.
+const INSTRUCTION: i32 = 16;
+const HALF: i32 = INSTRUCTION / 2;
 const UNPAIRED: u32 = u32::MAX;
 
 struct Pair {
@@ -52,7 +53,10 @@ pub fn pack_pairs(e: &mut Editor<'_>) {
     }
     if !packer.pairs.is_empty() {
         packer.rewrite(e);
+        // Legalisation would split a pair of floats again.
+        let rule = e.rule.take();
         crate::fold::simplify(e);
+        e.rule = rule;
         crate::dead_code::remove_dead_code(e);
     }
 }
@@ -128,16 +132,14 @@ impl Packer {
             && (x.op == Op::Phi || users.by_ref().take(MOST_USERS).all(is_later) && users.next().is_none())
     }
 
-    /// What it costs to have two values that are computed apart in one operand.
+    /// What it costs to have two values that are computed apart in one operand. Their other users are taken to want the
+    /// same, and to share the cost.
     fn gathering_cost(&self, e: &Editor<'_>, lanes: [Value; 2]) -> i32 {
-        if e.ty(lanes[0]).width() == 16 {
-            return if lanes.iter().all(|&lane| e[lane].op.is_leaf()) { 1 } else { INSTRUCTION };
-        }
-        // The register allocator can put a value anywhere unless it already has a neighbour.
-        let is_bound = |&&lane: &&Value| {
-            e[lane].op.is_leaf() || e.uses(lane) > 1 || register_of(e, lane).is_some() || self.pair(lane).is_some_and(|pair| pair.lanes != lanes)
-        };
-        INSTRUCTION * lanes.iter().filter(is_bound).count() as i32
+        let sharers = e.uses(lanes[0]).min(e.uses(lanes[1])).clamp(1, 8) as i32;
+        // The register allocator can put a float anywhere unless it already has a neighbour.
+        let is_bound = |&&lane: &&Value| e[lane].op.is_leaf() || e.uses(lane) > 1 || register_of(e, lane).is_some();
+        let moves = if e.ty(lanes[0]).width() == 16 { 1 } else { lanes.iter().filter(is_bound).count() as i32 };
+        INSTRUCTION * moves / sharers
     }
 
     fn grow(&mut self, e: &Editor<'_>, seed: [Value; 2]) {
@@ -151,7 +153,7 @@ impl Packer {
             let is_charged = is_wanted && self.pairs[first..].iter().take(4).any(|pair| !is_transparent(e[pair.lanes[0]].op));
             let gathering = if is_charged { self.gathering_cost(e, lanes) } else { 0 };
             if affinity(e, a, b) == 2 {
-                gain += i32::from(is_charged && is_half && a != b) - i32::from(is_charged && e[a].op.is_leaf());
+                gain += HALF * (i32::from(is_charged && is_half && a != b) - i32::from(is_charged && e[a].op.is_leaf()));
             } else if let Some(pair) = self.pair(a).filter(|pair| pair.lanes.contains(&b)) {
                 gain -= if pair.is_packed || is_transparent(op) { 0 } else { gathering };
             } else if self.can_pair(e, lanes) {
@@ -163,7 +165,7 @@ impl Packer {
                     _ if is_transparent(op) || op == Op::Phi && is_packed => 0,
                     _ if !is_packed => -gathering,
                     // The high half has to be moved down for a user that is not packed.
-                    _ if is_half && !is_wanted => 1,
+                    _ if is_half && !is_wanted => HALF,
                     _ => INSTRUCTION + i32::from(is_half && !is_charged) * INSTRUCTION,
                 };
                 let ([p, q, _], [r, s, _]) = (e[a].args, e[b].args);

@@ -92,6 +92,10 @@ pub fn select(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
             return Some(e.select(both, c, d));
         }
     }
+    if e[a].op == Op::FNeg && e[b].op == Op::FNeg {
+        let chosen = e.node(Node { args: &[condition, e[a].args[0], e[b].args[0]], ..node });
+        return Some(e.unary(Op::FNeg, chosen));
+    }
     let Inst { op: test, args: [x, y, _], flags, .. } = e[condition];
     match test {
         _ if ty.is_small_int() && [e.bits_of(a), e.bits_of(b)] == [Some(1), Some(0)] => {

@@ -1,73 +1,9 @@
 //! Algebra on floats. Without fast-math flags a rule changes no result, but for a NaN's payload.
-//!
-//! Nothing is folded from or to a denormal, since whether those are flushed is the back end's business.
 
 use madcap_ir::*;
-use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
-use rustc_apfloat::{Float, FloatConvert, Round};
 
+use crate::fold::floats::{constant, evaluated, number};
 use crate::{Editor, Node};
-
-/// Calls a generic function with the float type that stands for `$ty`.
-macro_rules! with_format {
-    ($ty:expr, $function:ident($($arg:expr),*)) => {
-        match $ty.lane() {
-            Type::F16 => $function::<Half>($($arg),*),
-            Type::BF16 => $function::<BFloat>($($arg),*),
-            Type::F32 => $function::<Single>($($arg),*),
-            Type::F64 => $function::<Double>($($arg),*),
-            _ => None,
-        }
-    };
-}
-
-fn ordinary<F: Float>(number: F) -> Option<F> {
-    (!number.is_nan() && !number.is_denormal()).then_some(number)
-}
-
-fn widened<F: Float + FloatConvert<Double>>(bits: u64) -> Option<f64> {
-    Some(f64::from_bits(ordinary(F::from_bits(bits.into()))?.convert(&mut false).value.to_bits() as u64))
-}
-
-fn rounded<F: Float>(number: f64) -> Option<u64>
-where
-    Double: FloatConvert<F>,
-{
-    let narrow: F = Double::from_bits(number.to_bits().into()).convert(&mut false).value;
-    Some(ordinary(narrow)?.to_bits() as u64)
-}
-
-fn evaluate<F: Float>(op: Op, operands: [u64; 3]) -> Option<u64> {
-    let [a, b, c] = operands.map(|bits| ordinary(F::from_bits(bits.into())));
-    let (a, b, c) = (a?, b?, c?);
-    let result = match op {
-        Op::FAdd => a + b,
-        Op::FSub => a - b,
-        Op::FMul => a * b,
-        Op::FDiv => a / b,
-        Op::Fma | Op::FMulAdd => a.mul_add(b, c),
-        Op::Floor => a.round_to_integral(Round::TowardNegative),
-        Op::Ceil => a.round_to_integral(Round::TowardPositive),
-        Op::RoundToZero => a.round_to_integral(Round::TowardZero),
-        Op::RoundEven => a.round_to_integral(Round::NearestTiesToEven),
-        Op::Round => a.round_to_integral(Round::NearestTiesToAway),
-        Op::CopySign => return Some(a.copy_sign(b).to_bits() as u64),
-        Op::MinNum | Op::Minimum => return Some(a.minimum(b).to_bits() as u64),
-        Op::MaxNum | Op::Maximum => return Some(a.maximum(b).to_bits() as u64),
-        Op::Canonicalize => return Some(a.to_bits() as u64),
-        _ => return None,
-    };
-    Some(ordinary(result.value)?.to_bits() as u64)
-}
-
-/// A constant, or that in every lane.
-fn number(e: &Editor<'_>, value: Value) -> Option<f64> {
-    with_format!(e.ty(value), widened(e.f.const_bits(value)?))
-}
-
-fn constant(e: &mut Editor<'_>, ty: Type, number: f64) -> Option<Value> {
-    with_format!(ty, rounded(number)).map(|bits| e.constant(ty, bits))
-}
 
 pub fn rewrite(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
     let Node { op, ty, args, .. } = node;
@@ -75,10 +11,7 @@ pub fn rewrite(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
         Op::FCmp(cond) => compare(e, node, cond),
         _ if op.shape() == Shape::Convert => convert(e, node),
         _ if !matches!(op.shape(), Shape::Float(_)) => None,
-        _ if args.iter().all(|&arg| e.f.const_bits(arg).is_some()) => {
-            let operands = [0, 1, 2].map(|at| args.get(at).and_then(|&arg| e.f.const_bits(arg)).unwrap_or(0));
-            with_format!(ty, evaluate(op, operands)).map(|bits| e.constant(ty, bits))
-        }
+        _ if args.iter().all(|&arg| e.f.const_bits(arg).is_some()) => evaluated(e, op, ty, args),
         _ => arithmetic(e, node),
     }
 }
@@ -96,16 +29,6 @@ fn convert(e: &mut Editor<'_>, Node { op, ty, args, .. }: Node<'_>) -> Option<Va
     let inner @ Inst { args: [a, b, _], .. } = e[args[0]];
     let is_widened = |e: &Editor<'_>, value: Value| e[value].op == Op::FpExt && e.ty(e[value].args[0]) == ty;
     match op {
-        Op::FpExt | Op::FpTrunc if let Some(number) = number(e, args[0]) => constant(e, ty, number),
-        Op::FpToSi | Op::FpToUi if ty.is_small_int() => {
-            let whole = number(e, args[0]).filter(|number| number.abs() < 1e18)? as i64;
-            let fits = if op == Op::FpToSi { ty.signed(whole as u64) == whole } else { whole as u64 <= ty.mask() };
-            (fits && (whole >= 0 || op == Op::FpToSi)).then(|| e.int(ty, whole))
-        }
-        Op::SiToFp | Op::UiToFp if let Some(bits) = e.bits_of(args[0]) => {
-            let whole = if op == Op::SiToFp { i128::from(inner.ty.signed(bits)) } else { bits.into() };
-            constant(e, ty, Some(whole).filter(|whole| whole.unsigned_abs() < 1 << 53)? as f64)
-        }
         // A 64-bit conversion is many instructions.
         Op::SiToFp | Op::UiToFp if inner.ty == Type::I64 && matches!(inner.op, Op::ZExt | Op::SExt) => {
             let narrow = if inner.op == Op::ZExt { Op::UiToFp } else { (op == Op::SiToFp).then_some(op)? };

@@ -14,7 +14,7 @@ impl Editor<'_> {
         }
         let source = inner.args[0];
         match (op, inner.op) {
-            (_, Op::Const(bits)) => self.cast_constant(op, inner.ty, ty, bits.get()),
+            (_, Op::Const(bits)) => self.cast_constant(op, value, ty, bits.get()),
             (Op::ZExt | Op::SExt, Op::Undef) => Some(self.constant(ty, 0)),
             (Op::Trunc | Op::FpTrunc | Op::PtrToInt | Op::IntToPtr | Op::SpaceCast, Op::Undef) => Some(self.undef(ty)),
             (Op::PtrToInt, Op::IntToPtr) | (Op::IntToPtr, Op::PtrToInt) | (Op::SpaceCast, Op::SpaceCast) => {
@@ -41,20 +41,11 @@ impl Editor<'_> {
         }
     }
 
-    fn cast_constant(&mut self, op: Op, from: Type, to: Type, bits: u64) -> Option<Value> {
-        let is_native = |ty| ty == Type::F32 || ty == Type::F64;
-        // Integers this small are exact in a double, so there is only one rounding.
-        let exact = |number: i128| (number.unsigned_abs() < 1 << 53).then_some(number as f64);
-        let number = match op {
-            Op::Trunc | Op::ZExt | Op::PtrToInt | Op::IntToPtr => return Some(self.constant(to, bits)),
-            Op::SExt if from.is_small_int() => return Some(self.int(to, from.signed(bits))),
-            Op::UiToFp if is_native(to) => exact(bits.into())?,
-            Op::SiToFp if is_native(to) && from.is_small_int() => exact(from.signed(bits).into())?,
-            Op::FpExt if from == Type::F32 && to == Type::F64 => {
-                Some(f32::from_bits(bits as u32)).filter(|x| x.is_normal() || *x == 0.0)?.into()
-            }
-            _ => return None,
-        };
-        Some(self.float(to, number))
+    fn cast_constant(&mut self, op: Op, value: Value, to: Type, bits: u64) -> Option<Value> {
+        match op {
+            Op::Trunc | Op::ZExt | Op::PtrToInt | Op::IntToPtr => Some(self.constant(to, bits)),
+            Op::SExt => self.f.const_signed(value).map(|number| self.int(to, number)),
+            _ => super::floats::converted(self, op, to, value),
+        }
     }
 }

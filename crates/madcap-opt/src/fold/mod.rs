@@ -7,6 +7,7 @@
 mod casts;
 mod compare;
 pub(crate) mod evaluate;
+pub(crate) mod floats;
 mod integer;
 mod structure;
 

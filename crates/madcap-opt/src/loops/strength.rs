@@ -7,7 +7,7 @@
 use madcap_ir::*;
 
 use super::{Loop, Nest};
-use crate::Editor;
+use crate::{Editor, Values};
 use crate::offsets::{Widening, distributes, through_extension};
 
 const DEPTH: u32 = 8;
@@ -20,23 +20,23 @@ struct Analysis<'a> {
 
 pub fn reduce_strength(e: &mut Editor<'_>) {
     let Some(nest) = Nest::of(e) else { return };
-    let mut is_reduced = vec![false; e.f.value_count()];
+    let mut is_seen = vec![false; e.f.value_count()];
     let mut replaced = Vec::new();
     for l in &nest.list {
         let analysis = Analysis { nest: &nest, l };
-        let usual = l.blocks.iter().filter(|&&block| nest.loops.innermost(block) == Some(l.header));
-        let accesses = usual.flat_map(|&block| &e.f[block].insts).filter(|&&value| e[value].op.access().is_some());
-        let mut addresses: Vec<_> = accesses
-            .map(|&access| e[access].args[0])
-            .filter(|&address| {
-                e[address].op == Op::PtrAdd && !std::mem::replace(&mut is_reduced[address.index()], true)
-            })
-            .filter_map(|address| Some((analysis.work(e, address, Widening::None, DEPTH)?, address)))
-            .filter(|&(work, address)| work > e.types().bits(e.ty(address)) / 32)
+        if let Some((_, rounds)) = nest.counted_test(e, l) {
+            nest.learn_ranges(e, l, rounds);
+        }
+        let own = l.blocks.iter().filter(|&&block| nest.loops.innermost(block) == Some(l.header));
+        let accesses = own.flat_map(|&block| &e.f[block].insts).filter(|&&value| e[value].op.access().is_some());
+        let mut chosen: Vec<_> = accesses
+            .map(|&access| (e[access].args[0], e.dominators.dominates(e.home(access), l.latch)))
+            .filter(|&(address, _)| e[address].op == Op::PtrAdd && !std::mem::replace(&mut is_seen[address.index()], true))
+            .filter_map(|(address, is_usual)| Some((analysis.saving(e, address)?, address, is_usual)))
             .collect();
-        addresses.sort_by_key(|&(work, _)| std::cmp::Reverse(work));
-        for (_, address) in addresses.into_iter().take(MOST_VARIABLES) {
-            replaced.push((address, analysis.variable_for(e, address)));
+        chosen.sort_by_key(|&(saving, ..)| std::cmp::Reverse(saving));
+        for (_, address, is_usual) in chosen.into_iter().take(MOST_VARIABLES) {
+            replaced.push((address, analysis.variable_for(e, address, is_usual)));
         }
     }
     if !replaced.is_empty() {
@@ -45,10 +45,32 @@ pub fn reduce_strength(e: &mut Editor<'_>) {
             let found = replaced.binary_search_by_key(&value, |&(address, _)| address).ok();
             found.map(|at| replaced[at].1).or_else(|| e.revisit(value))
         });
+        crate::dead_code::remove_dead_code(e);
     }
 }
 
 impl Analysis<'_> {
+    /// How many instructions a round would save, if any.
+    fn saving(&self, e: &Editor<'_>, address: Value) -> Option<u32> {
+        let (words, [base, bytes, _]) = (e.types().bits(e.ty(address)) / 32, e[address].args);
+        // An access adds an offset of 32 bits to a parameter by itself.
+        let is_free = words == 2 && e.fits_unsigned(bytes, 32) && e[base].op.is_leaf();
+        let kept = words + if is_free { words + 1 } else { 0 };
+        self.work(e, address, Widening::None, DEPTH)?.checked_sub(kept).filter(|&saving| saving > 0)
+    }
+
+    /// A value in the first round.
+    fn first(&self, e: &mut Editor<'_>, value: Value) -> Value {
+        if self.nest.is_invariant(e, self.l, value) {
+            return value;
+        } else if let Some(variable) = self.nest.induction(e, self.l, value) {
+            return variable.start;
+        }
+        let Inst { op, ty, flags, .. } = e[value];
+        let args: Values = Values::from(e.f.args(value)).into_iter().map(|arg| self.first(e, arg)).collect();
+        e.flagged(op, ty, flags, &args)
+    }
+
     /// How many instructions a round spends on a value, if it moves by a fixed step. Nothing is spent on an invariant.
     fn work(&self, e: &Editor<'_>, value: Value, widening: Widening, depth: u32) -> Option<u32> {
         let inst = &e[value];
@@ -103,10 +125,12 @@ impl Analysis<'_> {
         }
     }
 
-    fn variable_for(&self, e: &mut Editor<'_>, address: Value) -> Value {
+    /// The wrap flags hold in the first round only for an address that every round uses. Another starts from widened terms.
+    fn variable_for(&self, e: &mut Editor<'_>, address: Value, is_usual: bool) -> Value {
         let (l, ty) = (self.l, e.ty(address));
         let [start, step] =
             e.at_end_of(l.preheader, |e| self.progression(e, address, Widening::None, e.types().offset_type(ty)));
+        let start = if is_usual { e.at_end_of(l.preheader, |e| self.first(e, address)) } else { start };
         let phi = e.at_start_of(l.header, |e| e.phi(ty, &[]));
         let next = e.at_end_of(l.latch, |e| e.raw(Op::PtrAdd, ty, &[phi, step]));
         let operands = [0, 1].map(|side| if e.f[l.header].preds[side] == l.latch { next } else { start });
