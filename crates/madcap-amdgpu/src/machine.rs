@@ -204,15 +204,24 @@ impl Machine for Context<'_> {
     }
 
     fn has_pairs_of(&self, lane: Type) -> bool {
-        lane == Type::F16 && self.target.supports(I::V_PK_ADD_F16) || lane == Type::F32 && self.target.supports(I::V_PK_FMA_F32)
+        lane == Type::F16 && self.target.supports(I::V_PK_ADD_F16)
+            || lane == Type::F32 && self.target.supports(I::V_PK_FMA_F32)
     }
 
     fn packs(&self, e: &Editor<'_>, value: Value) -> bool {
         use Op::*;
         let Inst { op, ty, .. } = e[value];
         // The instruction that widens halves on the way has no packed form.
-        let mixes = || op != FMul && e.f.args(value).iter().any(|&arg| e.only_use(arg, FpExt).is_some_and(|inst| e.ty(inst.args[0]) == Type::F16));
-        (matches!(op, FAdd | FSub | FMul | Fma) || matches!(op, MinNum | MaxNum) && ty == Type::F16) && self.has_pairs_of(ty) && !mixes()
+        let mixes = || {
+            op != FMul
+                && e.f
+                    .args(value)
+                    .iter()
+                    .any(|&arg| e.only_use(arg, FpExt).is_some_and(|inst| e.ty(inst.args[0]) == Type::F16))
+        };
+        (matches!(op, FAdd | FSub | FMul | Fma) || matches!(op, MinNum | MaxNum) && ty == Type::F16)
+            && self.has_pairs_of(ty)
+            && !mixes()
     }
 
     fn tuning(&self) -> Tuning {

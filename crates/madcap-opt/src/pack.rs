@@ -103,7 +103,14 @@ impl Packer {
                 uses.push((value, std::mem::replace(&mut first_use[arg.index()], uses.len() as u32)));
             }
         }
-        Self { positions, pair_of: vec![UNPAIRED; count], first_use, allowance: 4 * uses.len(), uses, pairs: Vec::new() }
+        Self {
+            positions,
+            pair_of: vec![UNPAIRED; count],
+            first_use,
+            allowance: 4 * uses.len(),
+            uses,
+            pairs: Vec::new(),
+        }
     }
 
     fn pair(&self, value: Value) -> Option<&Pair> {
@@ -150,16 +157,20 @@ impl Packer {
             self.allowance -= 1;
             let (op, is_half) = (e[a].op, e.ty(a).width() == 16);
             // The build that seeds a tree pays for gathering either way.
-            let is_charged = is_wanted && self.pairs[first..].iter().take(4).any(|pair| !is_transparent(e[pair.lanes[0]].op));
+            let is_charged =
+                is_wanted && self.pairs[first..].iter().take(4).any(|pair| !is_transparent(e[pair.lanes[0]].op));
             let gathering = if is_charged { self.gathering_cost(e, lanes) } else { 0 };
             if affinity(e, a, b) == 2 {
-                gain += HALF * (i32::from(is_charged && is_half && a != b) - i32::from(is_charged && e[a].op.is_leaf()));
+                gain +=
+                    HALF * (i32::from(is_charged && is_half && a != b) - i32::from(is_charged && e[a].op.is_leaf()));
             } else if let Some(pair) = self.pair(a).filter(|pair| pair.lanes.contains(&b)) {
                 gain -= if pair.is_packed || is_transparent(op) { 0 } else { gathering };
             } else if self.can_pair(e, lanes) {
                 let is_packed = match op {
                     Op::Phi => is_wanted && e.ty(a).is_float() && e.machine.has_pairs_of(e.ty(a)),
-                    _ => matches!(op.shape(), Shape::Float(2 | 3)) && lanes.iter().all(|&lane| e.machine.packs(e, lane)),
+                    _ => {
+                        matches!(op.shape(), Shape::Float(2 | 3)) && lanes.iter().all(|&lane| e.machine.packs(e, lane))
+                    }
                 };
                 gain += match op {
                     _ if is_transparent(op) || op == Op::Phi && is_packed => 0,
@@ -173,7 +184,9 @@ impl Packer {
                     && affinity(e, p, s) + affinity(e, q, r) > affinity(e, p, r) + affinity(e, q, s);
                 let pair = Pair { lanes, is_crossed, is_packed };
                 let wants = is_packed || is_wanted && is_transparent(op);
-                let operands = pair.operands(e).filter(|&[x, y]| e.ty(x) == e.ty(y) && !e.ty(x).is_vector() && e.ty(x) != Type::I1);
+                let operands = pair
+                    .operands(e)
+                    .filter(|&[x, y]| e.ty(x) == e.ty(y) && !e.ty(x).is_vector() && e.ty(x) != Type::I1);
                 pending.extend(operands.map(|operands| (self.last_of(operands), operands, wants)));
                 lanes.iter().for_each(|lane| self.pair_of[lane.index()] = self.pairs.len() as u32);
                 self.pairs.push(pair);
@@ -182,7 +195,10 @@ impl Packer {
             }
         }
         if gain <= 0 || self.allowance == 0 {
-            self.pairs.drain(first..).flat_map(|pair| pair.lanes).for_each(|lane| self.pair_of[lane.index()] = UNPAIRED);
+            self.pairs
+                .drain(first..)
+                .flat_map(|pair| pair.lanes)
+                .for_each(|lane| self.pair_of[lane.index()] = UNPAIRED);
         }
     }
 
@@ -205,7 +221,8 @@ impl Packer {
                 if pair.is_packed {
                     let (Inst { op, ty, flags, .. }, other) = (e[pair.lanes[0]], e[pair.lanes[1]].flags);
                     e.origin = e.f.origin_of(value);
-                    let operands: Values = pair.operands(e).map(|lanes| e.make(Op::Build, ty.vector(2), &lanes)).collect();
+                    let operands: Values =
+                        pair.operands(e).map(|lanes| e.make(Op::Build, ty.vector(2), &lanes)).collect();
                     let packed = e.make(op, ty.vector(2), &operands);
                     e.f[packed].flags = flags & other;
                     match is_phi {

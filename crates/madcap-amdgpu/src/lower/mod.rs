@@ -335,7 +335,9 @@ pub(crate) fn refine(e: &mut Editor<'_>, cx: &Context<'_>, call: Value) -> Optio
         }
         Intrinsic::Instruction(recipe) if ty == Type::I32 && cx.target.wave_size() == 32 => match recipe.op {
             madcap_amd_isa::Op::V_MBCNT_HI_U32_B32 => return Some(e[call].args[1]),
-            madcap_amd_isa::Op::V_MBCNT_LO_U32_B32 => e.learn(call, Known::at_most(e.known(e[call].args[1]).possible(ty) + 31, ty)),
+            madcap_amd_isa::Op::V_MBCNT_LO_U32_B32 => {
+                e.learn(call, Known::at_most(e.known(e[call].args[1]).possible(ty) + 31, ty))
+            }
             _ => {}
         },
         _ => {}

@@ -378,7 +378,7 @@ impl Selector<'_> {
             _ => false,
         };
         let window = match stride {
-            _ if needs_true_base && !is_constant && !self.is_inside_object(address) => 1,
+            _ if needs_true_base && (offset < 0 || !is_constant && !self.is_inside_object(address)) => 1,
             Some(stride) if offset % stride != 0 => 1,
             Some(stride) => 128 * stride,
             // gfx10.1 ignores the offset of a flat access that leads to global memory.

@@ -51,7 +51,8 @@ impl Selector<'_> {
             if let Some(inline) = inline {
                 instr.inst[Slot::source(index)] = inline.with(sources[index].modifiers);
             }
-            let fields = [(Modifier::OpSel, is_high[0]), (Modifier::OpSelHi, is_high[1]), (Modifier::NegHi, is_negated[1])];
+            let fields =
+                [(Modifier::OpSel, is_high[0]), (Modifier::OpSelHi, is_high[1]), (Modifier::NegHi, is_negated[1])];
             for (field, is_set) in fields {
                 instr.inst.set(field, instr.inst.get(field) & !(1 << index) | u32::from(is_set) << index);
             }
@@ -63,7 +64,9 @@ impl Selector<'_> {
     fn halves(&mut self, operand: Value) -> Halves {
         let (mut lanes, mut is_negated) = ([Value::NONE; 2], [false; 2]);
         match self.peek(operand) {
-            Some(Inst { op: Op::FNeg, args: [inner, ..], .. }) => return Halves { is_negated: [true; 2], ..self.words(inner).into() },
+            Some(Inst { op: Op::FNeg, args: [inner, ..], .. }) => {
+                return Halves { is_negated: [true; 2], ..self.words(inner).into() };
+            }
             Some(Inst { op: Op::Build, args, .. }) => lanes.copy_from_slice(&args[..2]),
             _ => return self.words(operand).into(),
         }
@@ -72,7 +75,8 @@ impl Selector<'_> {
                 (*lane, *is_negated) = (inner, true);
             }
         }
-        let found = if self.e.ty(operand).width() == 16 { self.short_halves(lanes) } else { Some(self.long_halves(lanes)) };
+        let found =
+            if self.e.ty(operand).width() == 16 { self.short_halves(lanes) } else { Some(self.long_halves(lanes)) };
         found.map_or_else(|| self.words(operand).into(), |halves| Halves { is_negated, ..halves })
     }
 
@@ -97,7 +101,9 @@ impl Selector<'_> {
             [low @ Word::Const(bits), high] if low == high && inline(bits).is_some() => {
                 Halves { is_high: [false; 2], inline: inline(bits), ..Words::from_elem(Word::Const(0), 2).into() }
             }
-            [low, high] if low == high => Halves { is_high: [false; 2], ..Words::from_slice(&[low, Word::Undef]).into() },
+            [low, high] if low == high => {
+                Halves { is_high: [false; 2], ..Words::from_slice(&[low, Word::Undef]).into() }
+            }
             _ => Words::from_slice(&words).into(),
         }
     }

@@ -7,8 +7,8 @@
 use madcap_ir::*;
 
 use super::{Loop, Nest};
-use crate::{Editor, Values};
 use crate::offsets::{Widening, distributes, through_extension};
+use crate::{Editor, Values};
 
 const DEPTH: u32 = 8;
 const MOST_VARIABLES: usize = 12;
@@ -31,7 +31,9 @@ pub fn reduce_strength(e: &mut Editor<'_>) {
         let accesses = own.flat_map(|&block| &e.f[block].insts).filter(|&&value| e[value].op.access().is_some());
         let mut chosen: Vec<_> = accesses
             .map(|&access| (e[access].args[0], e.dominators.dominates(e.home(access), l.latch)))
-            .filter(|&(address, _)| e[address].op == Op::PtrAdd && !std::mem::replace(&mut is_seen[address.index()], true))
+            .filter(|&(address, _)| {
+                e[address].op == Op::PtrAdd && !std::mem::replace(&mut is_seen[address.index()], true)
+            })
             .filter_map(|(address, is_usual)| Some((analysis.saving(e, address)?, address, is_usual)))
             .collect();
         chosen.sort_by_key(|&(saving, ..)| std::cmp::Reverse(saving));
