@@ -124,6 +124,7 @@ impl Body {
         {
             traits |= prototype.attributes.traits;
         }
+        crate::symbols::check_objects(&result, params, self.origin.offset)?;
         if params[fixed..].iter().any(|param| param.pointee.is_some()) {
             return Err(self.fault("'byval' is not supported on a variadic argument"));
         }

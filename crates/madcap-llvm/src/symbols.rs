@@ -14,6 +14,14 @@ pub fn check_function(data: &SymbolData) -> Result<()> {
     if *has_body && data.name.starts_with(b"llvm.") {
         return Err(Fault::new(data.offset, "an intrinsic cannot be defined"));
     }
+    check_objects(&signature.result, &signature.params, data.offset)
+}
+
+pub fn check_objects(result: &Param, params: &[Param], offset: u32) -> Result<()> {
+    let is_misplaced = |param: &Param| param.pointee.is_some() && (!param.ty.is_pointer() || param.ty.is_vector());
+    if result.pointee.is_some() || params.iter().any(is_misplaced) {
+        return Err(Fault::new(offset, "only a pointer parameter can be 'byval' or 'byref'"));
+    }
     Ok(())
 }
 

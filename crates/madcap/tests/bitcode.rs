@@ -2,10 +2,11 @@
 
 use madcap::{Diagnostic, Library, Options, Source, Trace};
 
-const MODULES: [(&str, &[u8], &[u8]); 3] = [
+const MODULES: [(&str, &[u8], &[u8]); 4] = [
     ("sm_80", include_bytes!("bitcode/typed.ll"), include_bytes!("bitcode/typed.13.bc")),
     ("sm_80", include_bytes!("bitcode/typed.ll"), include_bytes!("bitcode/typed.22.bc")),
     ("gfx1100", include_bytes!("bitcode/opaque.ll"), include_bytes!("bitcode/opaque.22.bc")),
+    ("sm_70", include_bytes!("bitcode/nvvm.ll"), include_bytes!("bitcode/nvvm.7.bc")),
 ];
 const LIBRARY: &[u8] = include_bytes!("bitcode/library.19.bc");
 

@@ -55,6 +55,7 @@ fn ill_formed_modules() {
         ("@g = global i8 0;@g = global i8 0", "2:1: '@g' is defined twice"),
         ("@g = global %T zeroinitializer", "1:13: type '%T' is not defined"),
         ("%T = type { %T };@g = global %T zeroinitializer", "2:16: this variable's type has no size"),
+        ("declare void @f(i16 byval(i64))", "1:14: only a pointer parameter can be 'byval' or 'byref'"),
         ("@a = alias i8, ptr @a", "1:1: this alias leads round in a circle"),
         ("@s = constant [2 x i8] c\"ab", "1:25: this string or comment has no end"),
         ("define void @f() {;ret void", "1:18: this function's body has no end"),
