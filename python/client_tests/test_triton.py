@@ -49,7 +49,11 @@ def test_kernels_give_numpy_answers(name, gpu):
         return
     inputs, wanted, length, grid = problem(name)
     out, no_scratch = np.zeros_like(wanted), [np.uint64(0)] * 2
-    launch = {"grid": grid, "block": kernel.metadata.num_warps * TARGETS[gpu].warp_size, "shared": kernel.metadata.shared}
+    launch = {
+        "grid": grid,
+        "block": kernel.metadata.num_warps * TARGETS[gpu].warp_size,
+        "shared": kernel.metadata.shared,
+    }
     madcap.run(code, *inputs, out, np.int32(length), *no_scratch, **launch)
     np.testing.assert_allclose(out, wanted, rtol=1e-3, atol=1e-3 if name != "softmax" else 0)
 

@@ -92,7 +92,9 @@ def test_assembling_and_disassembling():
     assert "\ts_endpgm\n" in madcap.disassemble(madcap.assemble("s_endpgm", "gfx942"))
 
 
-@pytest.mark.parametrize("command", [[Path(sysconfig.get_path("scripts")) / "madcap"], [sys.executable, "-m", "madcap"]])
+@pytest.mark.parametrize(
+    "command", [[Path(sysconfig.get_path("scripts")) / "madcap"], [sys.executable, "-m", "madcap"]]
+)
 def test_the_command(command):
     done = subprocess.run([*command, "compile", SAXPY["sm_80"], "--gpu", "sm_80", "-o", "-"], capture_output=True)
     assert (done.returncode, done.stdout) == (0, PTX.code)

@@ -86,3 +86,15 @@ fn a_link_named_llc_is_llc() {
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_madcap"), &link).unwrap();
     assert!(text(&run_as(&link, folder.path(), "-mcpu sm_75").stdout).contains(".target sm_75"));
 }
+
+#[test]
+fn links_a_library_on_several_threads() {
+    let folder = folder();
+    fs::write(folder.path().join("lib.bc"), include_bytes!("../../madcap/tests/bitcode/library.19.bc")).unwrap();
+    let module = "declare i32 @scaled(i32)\ndefine i32 @f() { %y = call i32 @scaled(i32 7) ret i32 %y }";
+    fs::write(folder.path().join("f.ll"), module).unwrap();
+    let ptx = run(folder.path(), "compile f.ll --gpu sm_80 --link lib.bc -j 2 -o -").stdout;
+    assert!(text(&ptx).contains(", 35;"), "{}", text(&ptx));
+    let missing = run(folder.path(), "compile f.ll --gpu sm_80 --link none.bc");
+    assert!(text(&missing.stderr).starts_with("error: cannot read 'none.bc'"));
+}

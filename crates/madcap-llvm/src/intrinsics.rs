@@ -342,12 +342,7 @@ impl Body {
                 self.carryless_product(a, b)
             }
             (Generic::RoundTowards, &[value, mode]) => self.round_towards(module, value, mode, result)?,
-            (Generic::Constrained(op), _) => {
-                let count = args.iter().take_while(|&&arg| self.ty(arg) != Type::OPAQUE).count();
-                let value = self.flagged(op, result, flags, &args[..count]);
-                // Nothing fuses through a freeze.
-                if op == Op::FMul { self.emit(Op::Freeze, result, &[value]) } else { value }
-            }
+            (Generic::Constrained(op), _) => self.constrained(module, op, call),
             (Generic::ConstrainedCompare, &[a, b, relation, _]) => self.named_comparison(module, [a, b], relation)?,
             (Generic::Lanes(kind), _) => self.lane_intrinsic(module, kind, call)?,
             (Generic::Masked(kind), _) => self.masked_intrinsic(module, kind, call)?,

@@ -269,3 +269,21 @@ fn a_reciprocal_of_all_ones_is_rounded_up() {
         %r = trunc i64 %back to i32";
     check(ALL, body, |_| 1);
 }
+
+/// As ocml's `add_rtp` and `add_rtn` do it. The two sums differ by one in their last place.
+#[test]
+fn constrained_operations_stay_under_their_rounding_mode() {
+    let sum = |name, mode| {
+        format!(
+            "call void @llvm.amdgcn.s.setreg(i32 2049, i32 {mode})
+            %{name}.sum = call float @llvm.experimental.constrained.fadd.f32(float 1.0, float 0x3E10000000000000, metadata !\"round.dynamic\", metadata !\"fpexcept.strict\")
+            call void @llvm.amdgcn.s.setreg(i32 2049, i32 0)
+            %{name} = bitcast float %{name}.sum to i32\n"
+        )
+    };
+    check(
+        &["gfx803", "gfx942", "gfx1100", "gfx1201"],
+        &(sum("up", 1) + &sum("down", 2) + "%r = sub i32 %up, %down"),
+        |_| 1,
+    );
+}

@@ -88,6 +88,22 @@ impl Body {
         Some(self.emit(op, ty.with_lane(Type::I1), &operands))
     }
 
+    /// An operation that may depend on the rounding mode is kept between the changes to that mode, by a freeze with
+    /// effects on either side. Nothing folds or fuses through one.
+    pub(super) fn constrained(&mut self, module: &Module, op: Op, call: super::IntrinsicCall<'_>) -> Value {
+        let (args, modes) =
+            call.args.split_at(call.args.iter().take_while(|&&arg| self.ty(arg) != Type::OPAQUE).count());
+        let rounding = modes.first().and_then(|&mode| self.string_of(module, mode)?.strip_prefix(b"round."));
+        if rounding.is_none_or(|mode| mode == b"tonearest") {
+            let value = self.flagged(op, call.result, call.flags, args);
+            return if op == Op::FMul { self.emit(Op::Freeze, call.result, &[value]) } else { value };
+        }
+        let pin = |body: &mut Self, value| body.flagged(Op::Freeze, body.ty(value), Flags::WRITES, &[value]);
+        let args: Vec<_> = args.iter().map(|&arg| pin(self, arg)).collect();
+        let value = self.flagged(op, call.result, call.flags, &args);
+        pin(self, value)
+    }
+
     fn string_of<'m>(&self, module: &'m Module, metadata: Value) -> Option<&'m [u8]> {
         let index = self.f.const_bits(metadata).filter(|_| self.ty(metadata) == Type::OPAQUE)?;
         module.strings.get(index as usize).map(|text| &**text)

@@ -60,7 +60,7 @@ impl Editor<'_> {
             Op::ICmp(cond) => self.fold_compare(cond, args[0], args[1]),
             Op::FCmp(cond @ (FloatCond::False | FloatCond::True)) => Some(self.constant(ty, cond as u64)),
             Op::Select => self.fold_select(node),
-            Op::Freeze => self.fold_freeze(ty, args[0]),
+            Op::Freeze if !node.flags.contains(Flags::WRITES) => self.fold_freeze(ty, args[0]),
             Op::FNeg | Op::FAbs => self.fold_sign(op, ty, args[0]),
             _ if ty.is_small_int() && matches!(op.shape(), Shape::Int(_)) => self.fold_integer(node),
             _ => None,
