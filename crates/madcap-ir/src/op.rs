@@ -1,5 +1,8 @@
 //! Operations, and the facts that qualify them.
 
+use std::hash::{Hash, Hasher};
+use std::mem::discriminant;
+
 use bitflags::bitflags;
 
 use crate::{AsmId, CallId, Symbol};
@@ -21,15 +24,36 @@ pub enum Shape {
 macro_rules! operations {
     (
         plain { $($shape:expr => { $($(#[$doc:meta])* $plain:ident $name:literal,)* })* }
-        with_payload { $($(#[$rich_doc:meta])* $rich:ident($($payload:ty),*) $rich_name:literal,)* }
+        with_payload { $($(#[$rich_doc:meta])* $rich:ident($($field:ident: $payload:ty),*) $rich_name:literal,)* }
     ) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, Eq)]
+        #[repr(u8)]
         pub enum Op {
             $($($(#[$doc])* $plain,)*)*
             $($(#[$rich_doc])* $rich($($payload),*),)*
         }
 
+        /// Derived comparison and hashing are too large to be inlined, and most operations need only the tag.
+        #[derive(PartialEq, Hash)]
+        enum Payload {
+            None,
+            $($rich($($payload),*),)*
+        }
+
         impl Op {
+            #[inline(always)]
+            fn has_payload(self) -> bool {
+                matches!(self, $(Self::$rich(..))|*)
+            }
+
+            #[inline]
+            fn payload(self) -> Payload {
+                match self {
+                    $(Self::$rich($($field),*) => Payload::$rich($($field),*),)*
+                    _ => Payload::None,
+                }
+            }
+
             pub fn name(self) -> &'static str {
                 match self {
                     $($(Self::$plain => $name,)*)*
@@ -213,44 +237,67 @@ operations! {
     }
     with_payload {
         /// The bits of a scalar, zero-extended, or of every lane of a vector. An aggregate can only be zero.
-        Const(Bits) "const",
+        Const(a: Bits) "const",
         /// The address of a variable or function.
-        Symbol(Symbol) "symbol",
-        Param(u32) "param",
-        ICmp(IntCond) "icmp",
-        FCmp(FloatCond) "fcmp",
+        Symbol(a: Symbol) "symbol",
+        Param(a: u32) "param",
+        ICmp(a: IntCond) "icmp",
+        FCmp(a: FloatCond) "fcmp",
         /// Tests a float against a mask of classes, numbered as in `llvm.is.fpclass`.
-        IsFpClass(u16) "is.fpclass",
+        IsFpClass(a: u16) "is.fpclass",
         /// A member of an aggregate or tuple, or one of the pieces from which [`Op::Build`] would make the operand.
-        Extract(u32) "extract",
+        Extract(a: u32) "extract",
         /// Aggregate or vector, new member.
-        Insert(u32) "insert",
+        Insert(a: u32) "insert",
         /// Lanes picked from two vectors by [`crate::Function::shuffle_mask`].
-        Shuffle(u32) "shuffle",
+        Shuffle(a: u32) "shuffle",
         /// A stack slot of so many bytes, which lives as long as the call. Only in the entry block.
-        Alloca(u32, Align) "alloca",
+        Alloca(a: u32, b: Align) "alloca",
         /// Fresh stack memory of as many bytes as the operand says.
-        DynamicAlloca(Align) "dynamic.alloca",
-        Load(Access) "load",
+        DynamicAlloca(a: Align) "dynamic.alloca",
+        Load(a: Access) "load",
         /// Address, value.
-        Store(Access) "store",
+        Store(a: Access) "store",
         /// Address, operand. Gives the old value.
-        Atomic(AtomicOp, Access) "atomicrmw",
+        Atomic(a: AtomicOp, b: Access) "atomicrmw",
         /// Address, expected value, new value. Gives the old value, and never fails spuriously.
-        CompareSwap(Access) "cmpxchg",
-        Fence(Ordering, Scope) "fence",
+        CompareSwap(a: Access) "cmpxchg",
+        Fence(a: Ordering, b: Scope) "fence",
         /// Destination, source, length.
-        MemCopy(Transfer) "memcpy",
-        MemMove(Transfer) "memmove",
+        MemCopy(a: Transfer) "memcpy",
+        MemMove(a: Transfer) "memmove",
         /// Destination, byte, length.
-        MemSet(Transfer) "memset",
+        MemSet(a: Transfer) "memset",
         /// The callee, then the arguments.
-        Call(CallId) "call",
+        Call(a: CallId) "call",
         /// A call to a declared `llvm.*` function that has no operation of its own.
-        Intrinsic(Symbol) "intrinsic",
-        Asm(AsmId) "asm",
+        Intrinsic(a: Symbol) "intrinsic",
+        Asm(a: AsmId) "asm",
         /// An operation whose meaning only the back end that made it knows.
-        Target(u32) "target",
+        Target(a: u32) "target",
+    }
+}
+
+impl PartialEq for Op {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        fn same_payload(a: &Op, b: &Op) -> bool {
+            a.payload() == b.payload()
+        }
+        discriminant(self) == discriminant(other) && (!other.has_payload() || same_payload(self, other))
+    }
+}
+
+impl Hash for Op {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        discriminant(self).hash(state);
+        match *self {
+            Self::Const(bits) => state.write_u64(bits.get()),
+            Self::Extract(index) => state.write_u32(index),
+            _ if self.has_payload() => self.payload().hash(state),
+            _ => {}
+        }
     }
 }
 

@@ -69,7 +69,7 @@ impl Callees {
             self.asms.insert(self.key.clone(), asm);
             asm
         });
-        Callee::Asm(asm, has_effects || memchr::memmem::find(constraints, b"~{memory}").is_some())
+        Callee::Asm(asm, has_effects || constraints.split(|&byte| byte == b',').any(|one| one == b"~{memory}"))
     }
 
     /// An intrinsic like `original`, with this name and these types.

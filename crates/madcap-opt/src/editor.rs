@@ -73,7 +73,7 @@ impl Index<Value> for Editor<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn hash(op: Op, ty: Type, args: &[Value]) -> u64 {
     let mut hasher = FxHasher::default();
     (op, ty).hash(&mut hasher);
@@ -161,8 +161,8 @@ impl<'m> Editor<'m> {
         &mut self.facts[value.index()].uses
     }
 
-    pub(crate) fn forget_uses(&mut self) {
-        self.facts.iter_mut().for_each(|facts| facts.uses = 0);
+    pub(crate) fn set_uses(&mut self, counts: impl Iterator<Item = u32>) {
+        self.facts.iter_mut().zip(counts).for_each(|(facts, count)| facts.uses = count);
     }
 
     /// The instruction behind `value`, if it is an `op` that nothing else uses.
@@ -240,6 +240,7 @@ impl<'m> Editor<'m> {
             self.block = block;
             insts.clear();
             insts.append(&mut self.f[block].insts);
+            self.body.reserve(insts.len());
             for &value in &insts {
                 self.update_operands(value);
                 self.origin = self.f.origin_of(value);
@@ -314,14 +315,14 @@ impl<'m> Editor<'m> {
     }
 
     /// Appends an instruction to the current block.
-    #[inline]
+    #[inline(always)]
     pub fn place(&mut self, value: Value) {
-        let facts = &mut self.facts[value.index()];
+        let (facts, inst) = (&mut self.facts[value.index()], &self.f[value]);
         (facts.home, facts.epoch) = (self.block, self.epoch);
-        if self[value].op == Op::Phi {
+        if inst.op == Op::Phi {
             return self.phis.push(value);
         }
-        if self[value].effects().contains(Flags::WRITES) {
+        if inst.effects().contains(Flags::WRITES) {
             self.memory_changed();
         }
         self.body.push(value);
@@ -398,6 +399,14 @@ impl<'m> Editor<'m> {
         earlier
     }
 
+    /// Whether an instruction only names one of the results of a target's instruction, so that no rule can change it.
+    #[inline]
+    pub(crate) fn names_a_result(&self, value: Value) -> bool {
+        let inst = &self[value];
+        matches!(inst.op, Op::Extract(_))
+            && matches!(self[inst.args[0]], Inst { op: Op::Asm(_) | Op::Intrinsic(_), ty, .. } if ty.is_compound())
+    }
+
     /// An earlier instruction of this sweep that computes `op` of `args`.
     pub fn existing(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         let node = Node { op, ty, flags: Flags::empty(), args };
@@ -412,7 +421,7 @@ impl<'m> Editor<'m> {
             && !matches!(node.op, Op::Alloca(..) | Op::Phi)
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, hash: u64, node: Node<'_>) -> Option<Value> {
         // Differences in these flags change what may be done to the instruction, not just what is known of it.
         let identity = Flags::FAST | Flags::EFFECTS;
@@ -437,7 +446,7 @@ impl<'m> Editor<'m> {
         Some(earlier)
     }
 
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, value: Value, key: Option<u64>) {
         self.infer(value);
         if let Some(key) = key {

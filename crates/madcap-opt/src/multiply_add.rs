@@ -38,7 +38,17 @@ pub fn fuse_multiply_adds(e: &mut Editor<'_>) {
 
 /// Rewrites the integer expressions in which a multiply-add is hidden.
 pub fn shape_integer_multiply_adds(e: &mut Editor<'_>) {
-    if !e.any(|inst| inst.op == Op::Mul) {
+    let hides_one = |term: Value| match e[term] {
+        Inst { op: Op::Add, args: [_, one, _], .. } => e.bits_of(one) == Some(1),
+        Inst { op, .. } => op == Op::Select,
+    };
+    let guards_one = |term: Value| e[term].op == Op::Select && e[term].args.iter().any(|&side| e[side].op == Op::Mul);
+    let is_candidate = |&Inst { op, args: [a, b, _], .. }: &Inst| match op {
+        Op::Mul => hides_one(a) || hides_one(b),
+        Op::Add => guards_one(a) || guards_one(b),
+        _ => false,
+    };
+    if !e.any(is_candidate) {
         return;
     }
     e.sweep(|e, value| {

@@ -22,6 +22,10 @@ pub fn split_offsets(e: &mut Editor<'_>) {
     }
     e.sweep(|e, value| {
         let Inst { op, ty, args: [mut base, mut bytes, _], .. } = e[value];
+        // Nothing else is part of an address, or has one.
+        if !(ty.is_small_int() || ty.is_pointer() || op.access().is_some()) || e.names_a_result(value) {
+            return None;
+        }
         if op != Op::PtrAdd || ty.is_vector() || e.bits_of(bytes).is_some() {
             return e.revisit(value);
         }

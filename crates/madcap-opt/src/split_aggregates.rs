@@ -22,7 +22,7 @@ pub fn split_aggregates(e: &mut Editor<'_>) {
     );
     let inner = e.inner_inserts();
     e.rule = Some(split);
-    e.sweep(|e, value| if inner[value.index()] { None } else { e.revisit(value) });
+    e.sweep(|e, value| if inner[value.index()] || e.names_a_result(value) { None } else { e.revisit(value) });
     e.rule = None;
 }
 

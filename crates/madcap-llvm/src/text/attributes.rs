@@ -108,9 +108,7 @@ impl<'a> Parser<'a> {
         let word = self.word();
         attributes.traits |= match word {
             _ if let Some(traits) = function_traits(word) => traits,
-            _ if !word.is_empty() && OTHER_FUNCTION_ATTRIBUTES.split(' ').any(|name| name.as_bytes() == word) => {
-                FunctionTraits::empty()
-            }
+            _ if is_other_function_attribute(word) => FunctionTraits::empty(),
             _ => return Ok(false),
         };
         self.lexer.advance();
@@ -203,6 +201,12 @@ impl<'a> Parser<'a> {
         self.lexer.advance();
         Ok(convention)
     }
+}
+
+fn is_other_function_attribute(word: &[u8]) -> bool {
+    // After a declaration or a call, these are the usual words that start what comes next.
+    !matches!(word, b"" | b"declare" | b"define" | b"attributes" | b"tail" | b"call" | b"store" | b"br" | b"ret")
+        && OTHER_FUNCTION_ATTRIBUTES.as_bytes().split(|&byte| byte == b' ').any(|name| name == word)
 }
 
 /// The function attributes that set no trait, the common ones first.

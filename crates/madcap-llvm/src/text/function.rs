@@ -27,7 +27,7 @@ struct Locals<'a> {
 }
 
 impl<'a> Locals<'a> {
-    #[inline]
+    #[inline(always)]
     fn slot(&mut self, name: Name<'a>) -> &mut Slot {
         match name {
             Name::Number(number) if (number as usize) < self.dense_limit => {
@@ -184,6 +184,11 @@ impl<'a> BodyParser<'_, 'a> {
     #[inline]
     fn local(&mut self, assume: impl FnOnce(&mut Body) -> Local) -> Local {
         let token = self.parser.lexer.token;
+        if let (false, Some((number, []))) = (token.quoted, leading_number(token.text))
+            && let Some(Some(mention)) = self.locals.numbered.get(number as usize)
+        {
+            return mention.item;
+        }
         let slot = self.locals.slot(token.name());
         if let Some(mention) = slot {
             return mention.item;

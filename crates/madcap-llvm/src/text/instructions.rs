@@ -125,10 +125,10 @@ impl Parser<'_> {
         if self.eat_word("volatile") { Hints::VOLATILE } else { Hints::empty() }
     }
 
-    /// Takes a comma unless metadata follows it, in which case both are taken and this gives false.
+    /// Takes a comma and gives true, unless metadata follows it. Then the comma may be taken or left.
     #[inline]
     fn more_operands(&mut self) -> bool {
-        self.eat(b',') && self.kind() != Tok::Metadata
+        !self.lexer.after().starts_with(b" !") && self.eat(b',') && self.kind() != Tok::Metadata
     }
 
     fn explicit_alignment(&mut self) -> Result<Option<Align>> {
@@ -171,8 +171,9 @@ impl BodyParser<'_, '_> {
             self.list(b')', |p| p.metadata_operand().map(drop))?;
         }
         self.body.origin = Origin { offset: self.offset(), line: LineId::default() };
-        let name = (self.kind() == Tok::Local).then(|| self.next());
-        if name.is_some() {
+        let name = (self.kind() == Tok::Local).then_some(self.lexer.token);
+        if name.is_some() && !self.lexer.advance_past(b" =") {
+            self.lexer.advance();
             self.expect(b'=')?;
         }
         let first = self.body.f.value_count();
@@ -190,9 +191,14 @@ impl BodyParser<'_, '_> {
     /// The metadata of an instruction that made the values from `first` on.
     #[inline]
     fn attachments(&mut self, first: usize, result: Value) -> Result<()> {
-        while self.kind() == Tok::Metadata || self.eat(b',') {
-            let kind = self.take(Tok::Metadata, "metadata such as '!dbg'")?.text;
-            let node = self.metadata_node()?;
+        while self.kind() == Tok::Metadata || self.at(b',') {
+            let (kind, node) = match self.known_location() {
+                Some(node) => (&b"dbg"[..], node),
+                None => {
+                    self.eat(b',');
+                    (self.take(Tok::Metadata, "metadata such as '!dbg'")?.text, self.metadata_node()?)
+                }
+            };
             if kind == b"dbg" && self.wants_lines {
                 let line = self.parser.metadata.line(&mut self.parser.module, node);
                 self.body.f.set_lines(first..self.body.f.value_count(), line);
@@ -389,8 +395,29 @@ impl BodyParser<'_, '_> {
     fn shuffle(&mut self) -> Result<Value> {
         let args = [self.typed_value()?, self.next_typed_value()?];
         self.expect(b',')?;
+        if let Some(mask) = self.plain_mask().filter(|_| self.body.ty(args[0]).is_vector()) {
+            let (op, ty) = (self.body.f.shuffle(&mask.0), self.body.ty(args[0]).vector(mask.0.len() as u32));
+            self.lexer.advance_by(mask.1);
+            return Ok(self.body.emit(op, ty, &args));
+        }
         let mask = self.typed_constant()?;
         self.body.shuffle(args, &mask)
+    }
+
+    /// A mask as LLVM prints one, `<2 x i32> <i32 1, i32 poison>`, and how far it reaches past the current token.
+    fn plain_mask(&self) -> Option<(SmallVec<[u32; 16]>, usize)> {
+        let text = self.at(b'<').then(|| self.lexer.after())?;
+        let (count, rest) = leading_number(text).filter(|&(count, _)| count <= Type::MAX_LANES)?;
+        let (mut lanes, mut rest) = (SmallVec::new(), rest.strip_prefix(b" x i32> <i32 ")?);
+        loop {
+            let (lane, after) =
+                leading_number(rest).or_else(|| Some((Function::UNDEF_LANE, rest.strip_prefix(b"poison")?)))?;
+            lanes.push(lane);
+            if let Some(after) = after.strip_prefix(b">") {
+                return (lanes.len() == count as usize).then(|| (lanes, text.len() - after.len()));
+            }
+            rest = after.strip_prefix(b", i32 ")?;
+        }
     }
 
     fn load(&mut self) -> Result<Value> {

@@ -101,9 +101,22 @@ pub fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
     bytes.into()
 }
 
+/// The number that up to nine leading digits spell, and what follows them.
+#[inline]
+pub fn leading_number(text: &[u8]) -> Option<(u32, &[u8])> {
+    let (mut number, mut count) = (0, 0);
+    while count < text.len().min(9) && text[count].is_ascii_digit() {
+        (number, count) = (10 * number + u32::from(text[count] - b'0'), count + 1);
+    }
+    (count > 0).then(|| (number, &text[count..]))
+}
+
 #[inline]
 pub fn decimal(digits: &[u8]) -> Option<u64> {
-    if digits.is_empty() {
+    if let (1..=9, Some((number, []))) = (digits.len(), leading_number(digits)) {
+        return Some(number.into());
+    }
+    if digits.len() <= 9 {
         return None;
     }
     digits.iter().try_fold(0u64, |sum, digit| {
@@ -121,6 +134,8 @@ static IN_NAME: [bool; 256] = {
     }
     table
 };
+
+const WINDOW: usize = 32;
 
 pub struct Lexer<'a> {
     text: &'a [u8],
@@ -154,11 +169,32 @@ impl<'a> Lexer<'a> {
     }
 
     #[inline]
-    fn name_end(&self, mut position: usize) -> usize {
-        while IN_NAME[usize::from(self.byte(position))] {
-            position += 1;
+    fn name_end(&self, position: usize) -> usize {
+        let rest = self.text.get(position..).unwrap_or_default();
+        position + rest.iter().position(|&byte| !IN_NAME[usize::from(byte)]).unwrap_or(rest.len())
+    }
+
+    /// Moves past the current token and `text`, if just that follows it. `text` must end where a token does.
+    #[inline]
+    pub fn advance_past(&mut self, text: &[u8]) -> bool {
+        let follows = self.after().starts_with(text);
+        if follows {
+            self.advance_by(text.len());
         }
-        position
+        follows
+    }
+
+    /// The input after the current token. Matching it against the way that LLVM prints a common phrase is several times
+    /// quicker than taking its tokens.
+    #[inline]
+    pub fn after(&self) -> &'a [u8] {
+        self.text.get(self.position..).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn advance_by(&mut self, bytes: usize) {
+        self.position += bytes;
+        self.advance();
     }
 
     #[inline]
@@ -167,7 +203,45 @@ impl<'a> Lexer<'a> {
         self.position = next;
     }
 
+    /// Takes the short, common tokens from a window that needs no checks of bounds.
     pub fn advance(&mut self) {
+        let Some(window) = self.after().first_chunk::<WINDOW>() else { return self.advance_anywhere() };
+        let start = match window {
+            [b' ', ..] => 1,
+            [b'\n', b' ', b' ', ..] => 3,
+            _ => 0,
+        };
+        let (first, offset) = (window[start], self.position + start);
+        let (kind, from) = match first {
+            b',' | b'(' | b')' | b'=' | b'<' | b'>' | b'[' | b']' | b'{' | b'}' => {
+                self.token = Token {
+                    kind: Tok::Punct(first),
+                    quoted: false,
+                    offset: offset as u32,
+                    text: &window[start..=start],
+                };
+                self.position = offset + 1;
+                return;
+            }
+            b'%' => (Tok::Local, start + 1),
+            b'!' => (Tok::Metadata, start + 1),
+            b'a'..=b'z' => (Tok::Word, start),
+            b'0'..=b'9' => (Tok::Number, start),
+            _ => return self.advance_anywhere(),
+        };
+        let mut end = start + 1;
+        while end < WINDOW - 1 && IN_NAME[usize::from(window[end])] {
+            end += 1;
+        }
+        if end == WINDOW - 1 || end == from || matches!(window[end], b':' | b'+') {
+            return self.advance_anywhere();
+        }
+        self.token = Token { kind, quoted: false, offset: offset as u32, text: &window[from..end] };
+        self.position += end;
+    }
+
+    #[inline(never)]
+    fn advance_anywhere(&mut self) {
         let mut start = self.position;
         loop {
             let Some(&first) = self.text.get(start) else {

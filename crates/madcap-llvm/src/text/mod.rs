@@ -17,7 +17,7 @@ mod types;
 use madcap_ir::*;
 use rustc_hash::FxHashMap;
 
-use self::lexer::{Lexer, Name, Tok, Token, decimal};
+use self::lexer::{Lexer, Name, Tok, Token, decimal, leading_number};
 use self::module::Definition;
 use crate::call::Callees;
 use crate::metadata::{Metadata, NodeId};
@@ -57,6 +57,7 @@ impl<'a> Reader<'a> {
             module: Module::new(layout),
             named_types: FxHashMap::default(),
             recent_structs: Vec::new(),
+            recent_location: None,
             pointee: None,
             symbols: FxHashMap::default(),
             callees: Callees::default(),
@@ -112,6 +113,8 @@ struct Parser<'a> {
     named_types: FxHashMap<Name<'a>, Mention<Type>>,
     /// The latest literal structures, each with its spelling up to the token after it.
     recent_structs: Vec<(&'a [u8], Type)>,
+    /// The node that the latest `!dbg` named, by its number.
+    recent_location: Option<(u32, NodeId)>,
     /// What the latest typed pointer points at.
     pointee: Option<Type>,
     symbols: FxHashMap<Name<'a>, Mention<Symbol>>,
@@ -209,6 +212,7 @@ impl<'a> Parser<'a> {
         Ok(number)
     }
 
+    #[inline]
     fn bounded(&mut self, most: u32, what: &str) -> Result<u32> {
         let offset = self.offset();
         let number = u32::try_from(self.unsigned()?).ok().filter(|&number| number <= most);

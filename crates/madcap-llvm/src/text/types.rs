@@ -33,6 +33,7 @@ impl Parser<'_> {
         if self.at(b'*') || self.at(b'(') || self.word() == b"addrspace" { self.suffixes(ty) } else { Ok((ty, None)) }
     }
 
+    #[inline(never)]
     fn suffixes(&mut self, mut ty: Type) -> Result<(Type, Option<Arity>)> {
         let mut arity = None;
         loop {
@@ -86,6 +87,10 @@ impl Parser<'_> {
             b"float" => Type::F32,
             b"ptr" => {
                 self.pointee = None;
+                if let Some(&[space @ b'0'..=b'9', b')', ..]) = self.lexer.after().strip_prefix(b" addrspace(") {
+                    self.lexer.advance_by(b" addrspace(1)".len());
+                    return Ok(Type::pointer((space - b'0').into()));
+                }
                 self.lexer.advance();
                 return Ok(Type::pointer(self.address_space()?.unwrap_or(0)));
             }
@@ -107,12 +112,31 @@ impl Parser<'_> {
                 Type::int(bits as u32)
             }
             _ if self.kind() == Tok::Local => self.named_type(),
+            _ if let Some(ty) = self.plain_vector() => return Ok(ty),
             _ => return self.nested(Self::compound_type),
         };
         self.lexer.advance();
         Ok(ty)
     }
 
+    /// Takes one of the usual vector types, as LLVM prints it.
+    fn plain_vector(&mut self) -> Option<Type> {
+        let text = self.at(b'<').then(|| self.lexer.after())?;
+        let (lanes, rest) = leading_number(text).filter(|(lanes, _)| (1..=Type::MAX_LANES).contains(lanes))?;
+        let (lane, rest) = match rest.strip_prefix(b" x ")? {
+            [b'i', b'3', b'2', b'>', rest @ ..] => (Type::I32, rest),
+            [b'i', b'1', b'6', b'>', rest @ ..] => (Type::I16, rest),
+            [b'i', b'8', b'>', rest @ ..] => (Type::I8, rest),
+            other => other
+                .strip_prefix(b"half>")
+                .map(|rest| (Type::F16, rest))
+                .or(other.strip_prefix(b"float>").map(|rest| (Type::F32, rest)))?,
+        };
+        self.lexer.advance_by(text.len() - rest.len());
+        Some(lane.vector(lanes))
+    }
+
+    #[inline(never)]
     fn named_type(&mut self) -> Type {
         let token = self.lexer.token;
         let mention = self.named_types.entry(token.name()).or_insert_with_key(|name| Mention {
@@ -122,6 +146,7 @@ impl Parser<'_> {
         mention.item
     }
 
+    #[inline(never)]
     fn compound_type(&mut self) -> Result<Type> {
         if let Some(ty) = self.literal_struct()? {
             return Ok(ty);

@@ -31,7 +31,11 @@ pub fn legalize(e: &mut Editor<'_>) {
     );
     let inner = if e.any(|inst| matches!(inst.op, Op::Insert(_))) { e.inner_inserts() } else { Vec::new() };
     e.rule = Some(lower);
-    e.sweep(|e, value| if inner.get(value.index()) == Some(&true) { None } else { e.revisit(value) });
+    e.sweep(
+        |e, value| {
+            if inner.get(value.index()) == Some(&true) || e.names_a_result(value) { None } else { e.revisit(value) }
+        },
+    );
 }
 
 fn lower(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {

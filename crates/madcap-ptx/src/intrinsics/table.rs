@@ -7,24 +7,76 @@ use crate::{Gpu, Version};
 
 const TABLE: &str = include_str!("table.txt");
 
-fn lines() -> impl Iterator<Item = &'static str> {
-    let mut start = 0;
-    memchr::memchr_iter(b'\n', TABLE.as_bytes()).map(move |end| &TABLE[std::mem::replace(&mut start, end + 1)..end])
+/// A row, or a named list of choices.
+#[derive(Clone, Copy)]
+struct Line {
+    start: u16,
+    end: u16,
+    /// The first bytes of every name that it has, lowest first, and their mask.
+    key: u64,
+    mask: u64,
 }
 
-fn rows() -> impl Iterator<Item = &'static str> {
-    lines().filter(|line| !matches!(line.as_bytes().first(), None | Some(b'#' | b'A'..=b'Z')))
-}
-
-/// The choices of a list, with those of the lists that it names.
-fn choices(list: &'static str, all: &mut Vec<&'static str>) {
-    for choice in list.split(',') {
-        let is_named = choice.starts_with(|c: char| c.is_ascii_uppercase());
-        match is_named.then(|| lines().find_map(|line| line.strip_prefix(choice)?.strip_prefix(": "))).flatten() {
-            Some(named) => choices(named, all),
-            None => all.push(choice),
+/// With room to spare, which is filled with lines that match nothing.
+static LINES: [Line; 320] = {
+    let (mut lines, text) = ([Line { start: 0, end: 0, key: 1, mask: 0 }; 320], TABLE.as_bytes());
+    assert!(text.len() <= u16::MAX as usize);
+    let (mut count, mut start) = (0, 0);
+    while start < text.len() {
+        let (mut end, mut key, mut mask, mut is_fixed) = (start, 0, 0, true);
+        while text[end] != b'\n' {
+            is_fixed &= end < start + 8 && !matches!(text[end], b'{' | b' ' | b':');
+            if is_fixed {
+                (key, mask) = (key | (text[end] as u64) << (8 * (end - start)), mask << 8 | 0xFF);
+            }
+            end += 1;
         }
+        if end > start && text[start] != b'#' {
+            lines[count] = Line { start: start as u16, end: end as u16, key, mask };
+            count += 1;
+        }
+        start = end + 1;
     }
+    lines
+};
+
+impl Line {
+    fn text(&self) -> &'static str {
+        &TABLE[self.start.into()..self.end.into()]
+    }
+}
+
+fn is_row(line: &&str) -> bool {
+    !matches!(line.as_bytes().first(), None | Some(b'A'..=b'Z'))
+}
+
+/// The lines that might have a name.
+fn lines_for(name: &str) -> impl Iterator<Item = &'static str> + use<> {
+    let key = name.bytes().take(8).rfold(0, |key, byte| key << 8 | u64::from(byte));
+    LINES.iter().filter(move |line| key & line.mask == line.key).map(Line::text)
+}
+
+/// Gives what `visit` first finds among the choices of a list, and of the lists that it names.
+fn find_choice<T>(list: &'static str, visit: &mut dyn FnMut(&'static str) -> Option<T>) -> Option<T> {
+    pieces(list, b',').find_map(|choice| match choice.as_bytes().first() {
+        Some(b'A'..=b'Z')
+            if let Some(named) = lines_for(choice).find_map(|line| line.strip_prefix(choice)?.strip_prefix(": ")) =>
+        {
+            find_choice(named, visit)
+        }
+        _ => visit(choice),
+    })
+}
+
+/// Like `str::split`, which is slow to start on texts as short as these.
+fn pieces(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = text.bytes().position(|byte| byte == separator);
+        rest = end.map(|end| &text[end + 1..]);
+        Some(&text[..end.unwrap_or(text.len())])
+    })
 }
 
 /// Calls `found` with the picks of each name in a row that `name` could be, or of all names if there is none, until it
@@ -43,10 +95,8 @@ fn expand<T>(
     let Some((list, rest)) = pattern[fixed..].strip_prefix('{').and_then(|rest| rest.split_once('}')) else {
         return name.is_none_or(is_type_suffix).then(|| found(picks))?;
     };
-    let mut all = Vec::new();
-    choices(list, &mut all);
-    all.into_iter().find_map(|choice| {
-        let taken = after(name, choice.split('=').next()?)?;
+    find_choice(list, &mut |choice| {
+        let taken = after(name, pieces(choice, b'=').next()?)?;
         picks.push(choice);
         let result = expand(rest, name.map(|name| &name[taken..]), picks, found);
         picks.pop();
@@ -66,12 +116,12 @@ fn is_type_suffix(rest: &str) -> bool {
 
 /// Fills in each `<0>` and `<0a>`.
 fn substitute(column: &str, picks: &[&str]) -> String {
-    let mut parts = column.split('<');
+    let mut parts = pieces(column, b'<');
     let mut text = parts.next().unwrap_or_default().to_owned();
     for (reference, rest) in parts.filter_map(|part| part.split_once('>')) {
         let reference = reference.as_bytes();
         let value = reference.get(1).map_or(0, |letter| usize::from(letter - b'a') + 1);
-        let pick = picks[usize::from(reference[0] - b'0')].split('=').nth(value).unwrap_or_default();
+        let pick = pieces(picks[usize::from(reference[0] - b'0')], b'=').nth(value).unwrap_or_default();
         text.extend(pick.chars().map(|c| if c == ';' { ',' } else { c }));
         text.push_str(rest);
     }
@@ -110,12 +160,11 @@ pub fn look_up(types: &Types, name: &str, signature: &Signature) -> Intrinsic {
         ty => vec![ty],
     };
     let mut is_known = false;
-    let could_match = |row: &&str| row.starts_with('{') || row.as_bytes().first() == name.as_bytes().first();
     let params: Vec<_> = signature.params.iter().map(|param| param.ty).collect();
     let fit = |slots: &[Slot], types: &[Type]| {
         slots.len() == types.len() && slots.iter().zip(types).all(|(slot, &ty)| slot.takes(ty))
     };
-    let instruction = rows().filter(could_match).find_map(|row| {
+    let instruction = lines_for(name).filter(is_row).find_map(|row| {
         expand(row, Some(name), &mut Vec::new(), &mut |picks| {
             is_known = true;
             let (instruction, slots) = instantiate(row, picks)?;
@@ -129,7 +178,7 @@ pub fn look_up(types: &Types, name: &str, signature: &Signature) -> Intrinsic {
 /// function `(ptr %memory)` that calls it, in a module that has a `@texture`. This is how the table is checked against ptxas.
 pub fn sample_calls() -> Vec<(Option<(Gpu, Version)>, String)> {
     let mut samples = Vec::new();
-    for row in rows() {
+    for row in LINES.iter().map(Line::text).filter(is_row) {
         expand(row, None, &mut Vec::new(), &mut |picks| {
             let sample = instantiate(row, picks).map(|(instruction, results)| {
                 let gpu = Gpu::all().find(|&gpu| instruction.needs.are_met_by(gpu));

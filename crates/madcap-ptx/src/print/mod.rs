@@ -91,7 +91,7 @@ impl<'a> Printer<'a> {
             }
         }
         for (class, count) in Class::ALL.into_iter().zip(self.class_counts).filter(|&(_, count)| count > 0) {
-            put!(head; "\t.reg ", class.type_suffix(), " ", class.prefix(), "<", count + 1, ">;\n");
+            put!(head; "\t.reg ", class.type_suffix(), " ", class, "<", count + 1, ">;\n");
         }
         put!(head; "\n");
         put!(self.out; "}\n");

@@ -15,7 +15,7 @@ impl<'a> Printer<'a> {
             Some(Intrinsic::Mistyped) => return Err(self.unsupported(format_args!("'{}' with these types", name()))),
             _ => return Err(self.unsupported(format_args!("the intrinsic '{}'", name()))),
         };
-        self.require(&instruction.needs, format_args!("the intrinsic '{}'", name()))?;
+        self.require(&instruction.needs, || format!("the intrinsic '{}'", name()))?;
         let mut operands = match e.ty(value) {
             Type::VOID => Operands::new(),
             ty if ty.is_aggregate() => {
@@ -26,8 +26,9 @@ impl<'a> Printer<'a> {
         };
         // Addresses, vectors and the sources of conversions have to be registers.
         let template = &instruction.template;
-        let takes_numbers =
-            !template.contains(['{', '[']) && !template.starts_with("cvt") && !template.starts_with("istypep");
+        let takes_numbers = memchr::memchr2(b'{', b'[', template.as_bytes()).is_none()
+            && !template.starts_with("cvt")
+            && !template.starts_with("istypep");
         for (position, (&arg, slot)) in e.f.args(value).iter().zip(&instruction.params).enumerate() {
             let fault = |what| {
                 Fault::new(
@@ -54,12 +55,12 @@ impl<'a> Printer<'a> {
         self.expand(template.as_bytes(), &operands, None)
     }
 
-    fn require(&mut self, needs: &Needs, construct: std::fmt::Arguments<'_>) -> Result<(), Fault> {
+    fn require(&mut self, needs: &Needs, construct: impl Fn() -> String) -> Result<(), Fault> {
         self.needs_version(needs.version.0);
         if needs.are_met_by(self.cx.target().gpu) {
             return Ok(());
         }
-        Err(self.unsupported(construct).map(|error| error.note(format!("it is available on {}", needs.describe()))))
+        Err(self.unsupported(construct()).map(|error| error.note(format!("it is available on {}", needs.describe()))))
     }
 
     /// Settles each `$?n(a|b)` and `$#n` of an intrinsic's template.
@@ -71,7 +72,7 @@ impl<'a> Printer<'a> {
     ) -> Result<Cow<'t, str>, Fault> {
         let (mut text, module) = (Cow::from(template), self.e.module);
         let name = || module.symbols[symbol].display_name();
-        while let Some(start) = text.find(['?', '#']) {
+        while let Some(start) = memchr::memchr2(b'?', b'#', text.as_bytes()) {
             let (digits, rest) =
                 text[start + 1..].split_at(text[start + 1..].bytes().take_while(u8::is_ascii_digit).count());
             let (picked, rest) =
@@ -87,7 +88,7 @@ impl<'a> Printer<'a> {
             let picked = picked.filter(|&picked| picked != "!").ok_or_else(out_of_range)?;
             let (picked, needs) = picked.split_once('@').unwrap_or((picked, ""));
             if let Some(needs) = Needs::parse(needs) {
-                self.require(&needs, format_args!("'{picked}' in '{}'", name()))?;
+                self.require(&needs, || format!("'{picked}' in '{}'", name()))?;
             }
             text = [&text[..start - 1], picked, rest].concat().into();
         }
@@ -150,7 +151,9 @@ impl<'a> Printer<'a> {
         self.serial += 1;
         self.out.push(b'\t');
         let operand = |digits: &[u8]| {
-            let number = std::str::from_utf8(digits).ok()?.parse::<usize>().ok()?;
+            let digit =
+                |number: usize, digit: &u8| digit.is_ascii_digit().then(|| 10 * number + usize::from(digit - b'0'));
+            let number = (1..=9).contains(&digits.len()).then(|| digits.iter().try_fold(0, digit))??;
             operands.get(numbering.map_or(Some(number), |numbering| numbering.get(number).copied())?).copied()
         };
         let expanded = self.substitute(template, &operand);

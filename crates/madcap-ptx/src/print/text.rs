@@ -29,7 +29,7 @@ impl Print for () {
 }
 
 impl<A: Print, B: Print> Print for (A, B) {
-    #[inline]
+    #[inline(always)]
     fn print(self, out: &mut Vec<u8>) {
         self.0.print(out);
         self.1.print(out);
@@ -44,7 +44,7 @@ impl<T: Print> Print for Option<T> {
 }
 
 impl Print for &str {
-    #[inline]
+    #[inline(always)]
     fn print(self, out: &mut Vec<u8>) {
         out.extend_from_slice(self.as_bytes());
     }
@@ -61,7 +61,38 @@ macro_rules! print_integers {
     )*};
 }
 
-print_integers!(u8 u32 u64 i64 usize);
+print_integers!(u8 u64 usize);
+
+/// Appends up to eight bytes by a copy of a fixed size, which needs no call.
+#[inline(always)]
+fn put_packed(out: &mut Vec<u8>, bytes: u64, count: usize) {
+    let end = out.len() + count;
+    out.extend_from_slice(&bytes.to_le_bytes());
+    out.truncate(end);
+}
+
+impl Print for u32 {
+    #[inline]
+    fn print(mut self, out: &mut Vec<u8>) {
+        if self >= 100_000_000 {
+            return u64::from(self).print(out);
+        }
+        let (mut digits, mut count) = (0, 0);
+        while count == 0 || self > 0 {
+            (digits, count, self) = (digits << 8 | u64::from(self % 10 + 48), count + 1, self / 10);
+        }
+        put_packed(out, digits, count);
+    }
+}
+
+impl Print for i64 {
+    fn print(self, out: &mut Vec<u8>) {
+        match u32::try_from(self) {
+            Ok(small) => small.print(out),
+            Err(_) => itoa::Buffer::new().format(self).print(out),
+        }
+    }
+}
 
 /// The low digits of a number, so many of them.
 pub struct Hex(pub u64, pub u32);
@@ -96,11 +127,30 @@ pub enum Operand<'a> {
     Frame,
 }
 
+/// How the names of a class's registers start.
+impl Print for Class {
+    #[inline(always)]
+    fn print(self, out: &mut Vec<u8>) {
+        let (prefix, length) = self.packed_prefix();
+        put_packed(out, prefix.into(), length);
+    }
+}
+
 impl Print for Operand<'_> {
     #[inline]
     fn print(self, out: &mut Vec<u8>) {
         match self {
-            Self::Register(class, number) => (class.prefix(), number).print(out),
+            Self::Register(class, number) => (class, number).print(out),
+            _ => self.print_other(out),
+        }
+    }
+}
+
+impl Operand<'_> {
+    #[inline(never)]
+    fn print_other(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Register(..) => self.print(out),
             Self::Int(number) => number.print(out),
             Self::Float(bits) => ("0f", Hex(bits.into(), 8)).print(out),
             Self::Double(bits) => ("0d", Hex(bits, 16)).print(out),

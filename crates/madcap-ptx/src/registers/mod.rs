@@ -54,8 +54,11 @@ impl Class {
         [".pred", ".b16", ".b32", ".b64", ".b128"][self as usize]
     }
 
-    pub fn prefix(self) -> &'static str {
-        ["%p", "%rs", "%r", "%rd", "%rq"][self as usize]
+    /// How its registers' names start: the bytes, lowest first, and their number.
+    #[inline]
+    pub fn packed_prefix(self) -> (u32, usize) {
+        let bytes = [*b"%p\0\0", *b"%rs\0", *b"%r\0\0", *b"%rd\0", *b"%rq\0"][self as usize];
+        (u32::from_le_bytes(bytes), if bytes[2] == 0 { 2 } else { 3 })
     }
 }
 
@@ -84,6 +87,7 @@ pub struct Registers {
 }
 
 /// The type of each register of a value that needs several, and their number.
+#[inline]
 pub fn split_type(ty: Type) -> Option<(Type, u32)> {
     match ty.kind() {
         _ if is_register(ty) => None,
@@ -133,6 +137,7 @@ impl Registers {
     }
 
     /// The place of a value that needs no instruction of its own.
+    #[inline]
     pub fn shared_place(&self, e: &Editor<'_>, value: Value) -> Option<Place> {
         let Inst { op, ty, args: [source, ..], .. } = e[value];
         match op {
@@ -182,8 +187,15 @@ impl Registers {
     }
 
     /// Calls `visit` with each register of an operand.
-    #[inline]
+    #[inline(always)]
     fn each_register(&self, e: &Editor<'_>, value: Value, visit: &mut impl FnMut(Virtual)) {
+        match self.place(value) {
+            Place::Register(only) if is_register(e.ty(value)) => visit(only),
+            _ => self.each_of_several(e, value, visit),
+        }
+    }
+
+    fn each_of_several(&self, e: &Editor<'_>, value: Value, visit: &mut impl FnMut(Virtual)) {
         match self.place(value) {
             Place::Register(first) => (first..first + register_count(e.types(), e.ty(value))).for_each(visit),
             Place::Inline(build) => e.f.args(build).iter().for_each(|&piece| self.each_register(e, piece, visit)),
