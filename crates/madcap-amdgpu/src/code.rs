@@ -12,6 +12,8 @@ pub struct Code {
     /// The text of each [`Note::Assembly`], with its operands filled in.
     pub assembly: Vec<String>,
     pub usage: Usage,
+    /// Each instruction's place in the input and its name, before any two are issued as one.
+    pub choices: Vec<(u32, String)>,
     /// Nothing for a function that is not a kernel.
     pub kernel: Option<KernelSetup>,
     /// The functions that it calls by name.

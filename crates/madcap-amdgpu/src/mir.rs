@@ -9,7 +9,7 @@
 
 use bitflags::bitflags;
 use madcap_amd_isa::{Inst, Operand, Slot};
-use madcap_ir::LineId;
+use madcap_ir::Origin;
 use smallvec::SmallVec;
 
 use crate::code::Note;
@@ -91,12 +91,12 @@ pub struct Instr {
     pub regs: [Reg; Slot::COUNT],
     pub traits: Traits,
     pub note: Note,
-    pub line: LineId,
+    pub origin: Origin,
 }
 
 impl Instr {
-    pub fn new(inst: Inst, line: LineId) -> Self {
-        Self { inst, regs: [0; Slot::COUNT], traits: Traits::empty(), note: Note::None, line }
+    pub fn new(inst: Inst, origin: Origin) -> Self {
+        Self { inst, regs: [0; Slot::COUNT], traits: Traits::empty(), note: Note::None, origin }
     }
 
     #[inline]

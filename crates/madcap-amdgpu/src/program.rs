@@ -19,6 +19,8 @@ pub struct Program<'m> {
     pub flushes_by_default: bool,
     /// A limit on vector registers for every function, besides its own.
     pub max_vgprs: Option<u32>,
+    /// Whether to fill in [`crate::Code::choices`].
+    pub records_choices: bool,
     intrinsics: PrimaryMap<Symbol, Option<(Intrinsic, &'static str)>>,
     /// What any function that is not a kernel needs, which every call therefore passes on.
     pub(crate) callee_inputs: Inputs,
@@ -85,6 +87,7 @@ impl<'m> Program<'m> {
             flushes_by_default: false,
             has_callees: false,
             max_vgprs: None,
+            records_choices: false,
             intrinsics: module.symbols.iter().map(intrinsic).collect(),
             callee_inputs: Inputs::empty(),
             shared_lds: Lds::default(),

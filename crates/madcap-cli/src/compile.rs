@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use madcap::{Contraction, Diagnostic, Trace, assembler};
 
-use crate::Failure;
 use crate::files::{self, Input};
+use crate::{Failure, report};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  madcap compile examples/saxpy.ll --gpu sm_80 -o saxpy.ptx")]
@@ -40,9 +40,10 @@ pub struct Options {
     /// Spill to stay within so many vector registers of an AMD GPU.
     #[arg(long, value_name = "COUNT")]
     max_vgprs: Option<u32>,
-    /// List each AMD kernel's registers, LDS, scratch, spills and occupancy on standard error.
-    #[arg(long)]
-    report: bool,
+    /// List each kernel's resources and what became of its multiply-adds: as text on standard error, or as JSON on
+    /// standard output.
+    #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
+    report: Option<Report>,
     /// List the IR on standard error after these passes, or after `all`.
     #[arg(long, value_name = "PASSES", value_delimiter = ',')]
     print_after: Vec<String>,
@@ -61,7 +62,13 @@ enum Emit {
     Hsaco,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Report {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Contract {
     /// None, even those marked `contract`. An explicit `llvm.fma` stays fused.
     Off,
@@ -69,6 +76,8 @@ pub enum Contract {
     On,
     /// All.
     Fast,
+    /// Those that the IR allows, by one rule, with the same bits on every GPU.
+    Portable,
 }
 
 impl From<Contract> for Contraction {
@@ -77,6 +86,7 @@ impl From<Contract> for Contraction {
             Contract::Off => Self::Off,
             Contract::On => Self::On,
             Contract::Fast => Self::Fast,
+            Contract::Portable => Self::Portable,
         }
     }
 }
@@ -92,9 +102,6 @@ pub fn run(options: Options) -> Result<(), Failure> {
         Emit::Obj => (madcap::Emit::Relocatable, "o"),
         Emit::Hsaco => (madcap::Emit::CodeObject, "hsaco"),
     };
-    if options.report && !is_amd {
-        return Err(Diagnostic::error("PTX has no final registers to report").note("ptxas -v reports them").into());
-    }
     let settings = madcap::Options {
         emit,
         max_vgprs: options.max_vgprs,
@@ -102,20 +109,26 @@ pub fn run(options: Options) -> Result<(), Failure> {
         libraries: files::libraries(&options.link)?,
         jobs: options.jobs.get(),
         level: options.level,
+        report: options.report.is_some(),
         contraction: options.fp_contract.map(Into::into),
         ..madcap::Options::for_gpu(&options.gpu)
     };
     let mut trace = Trace::new(options.print_after, options.time_passes, options.verify_each);
     let code = compile_and_report(&input, &settings, &mut trace)?;
-    trace
-        .kernels
-        .iter()
-        .filter_map(|kernel| kernel.resources.as_ref())
-        .filter(|_| options.report)
-        .for_each(files::report);
     let in_current_folder = Path::new(options.input.file_name().unwrap_or_default());
     let output = options.output.unwrap_or_else(|| default_output(in_current_folder, extension));
-    Ok(files::write(&output, &code)?)
+    files::write(&output, &code)?;
+    if options.report != Some(Report::Json) {
+        trace.warnings.iter().for_each(files::report);
+    }
+    let text = match options.report {
+        None => return Ok(()),
+        Some(Report::Text) => report::text(&trace),
+        Some(Report::Json) if files::is_standard_stream(&output) => report::json(&trace),
+        Some(Report::Json) => return Ok(files::print(report::json(&trace))?),
+    };
+    text.strip_suffix('\n').into_iter().for_each(files::report);
+    Ok(())
 }
 
 /// AMD assembly, which may include the files beside it.

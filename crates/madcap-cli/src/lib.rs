@@ -7,6 +7,7 @@ mod gpus;
 mod llc;
 mod llvm_flags;
 mod mc;
+mod report;
 mod run;
 
 use std::ffi::OsString;

@@ -94,6 +94,7 @@ pub fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
     let mut trace = Trace::new(print_after, arguments.is_on("time-passes"), arguments.is_on("verify-machineinstrs"));
     let options = Options { emit, ..options(&arguments)? };
     let code = compile_and_report(&Input::read(&arguments.input)?, &options, &mut trace)?;
+    trace.warnings.iter().for_each(files::report);
     if filetype != Some(1) {
         files::write(&arguments.path("o").unwrap_or_else(|| default_output(&arguments.input, extension)), &code)?;
     }
@@ -105,7 +106,7 @@ fn options(arguments: &Arguments) -> Result<Options, Diagnostic> {
     let mut features = split_features(arguments.values("mattr"));
     features.extend(arguments.is_on("nvptx-short-ptr").then(|| "+short-ptr".into()));
     let by_level = choice(arguments, "nvptx-fma-level", &["0", "1", "2"])?.map(|level| if level == 0 { 0 } else { 2 });
-    let contraction = choice(arguments, "fp-contract", &["off", "on", "fast"])?.or(by_level);
+    let contraction = choice(arguments, "fp-contract", &["off", "on", "fast", "portable"])?.or(by_level);
     let denormals = choice(arguments, "denormal-fp-math-f32", MODES)?.or(choice(arguments, "denormal-fp-math", MODES)?);
     Ok(Options {
         gpu: arguments.value("mcpu").filter(|gpu| !gpu.is_empty() && gpu != "generic"),
@@ -119,10 +120,12 @@ fn options(arguments: &Arguments) -> Result<Options, Diagnostic> {
         libraries: Vec::new(),
         emit: Emit::Listing,
         max_vgprs: None,
+        report: false,
         jobs: 1,
         optimize_ir: false,
         level: choice(arguments, "O", &["0", "1", "2", "3"])?.unwrap_or(2) as u8,
-        contraction: contraction.map(|index| [Contraction::Off, Contraction::On, Contraction::Fast][index]),
+        contraction: contraction
+            .map(|index| [Contraction::Off, Contraction::On, Contraction::Fast, Contraction::Portable][index]),
         division_precision: choice(arguments, "nvptx-prec-divf32", &["0", "1", "2", "3"])?.unwrap_or(2) as u8,
         exact_sqrt: arguments.switch("nvptx-prec-sqrtf32").unwrap_or(true),
         flush_denormals: denormals == Some(0),

@@ -13,6 +13,7 @@ use madcap::{Diagnostic, Printable, Source};
 
 use self::npy::Array;
 use crate::Failure;
+use crate::compile::Contract;
 use crate::files::{self, Input};
 
 #[derive(Args)]
@@ -22,6 +23,12 @@ pub struct Options {
     /// Compile IR for this GPU first. Without it, IR is interpreted
     #[arg(long)]
     gpu: Option<String>,
+    /// How much to optimise IR that is compiled
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..=3))]
+    level: u8,
+    /// Which multiplications and additions of IR may be fused. The interpreter follows only `portable`
+    #[arg(long, value_name = "MODE")]
+    fp_contract: Option<Contract>,
     #[arg(long, value_enum, default_value_t = Device::Cpu)]
     device: Device,
     #[command(flatten)]
@@ -112,7 +119,14 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let module = Input::read(&options.module)?;
     let (mut run, arrays) = options.launch.prepare(Path::new(""))?;
     let outputs = options.out.as_deref().map(|folder| output_paths(folder, &arrays)).transpose()?;
-    let code = options.gpu.as_ref().map(|gpu| madcap::run::code_for(module.source(), gpu)).transpose()?;
+    let (mut trace, contraction) = (madcap::Trace::default(), options.fp_contract.map(Into::into));
+    let settings = options.gpu.as_ref().map(|gpu| madcap::Options {
+        level: options.level,
+        contraction,
+        ..madcap::Options::loadable(gpu)
+    });
+    let code = settings.map(|settings| madcap::run::code_with(module.source(), &settings, &mut trace)).transpose()?;
+    trace.warnings.iter().for_each(files::report);
     let compiled_name = format!("{} (compiled)", module.name);
     let module = match &code {
         Some(Cow::Owned(code)) => Source::new(&compiled_name, code),
@@ -122,7 +136,10 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         let time = gpu.run(module, &mut run, 1)?;
         files::print(format!("the kernel took {:.1} µs on {}\n", time.as_secs_f64() * 1e6, Printable(&gpu.name()?)))?;
     } else {
-        let outcome = madcap::run::emulate(module, &mut run);
+        let outcome = match options.fp_contract {
+            Some(Contract::Portable) => madcap::run::emulate_portably(module, &mut run),
+            _ => madcap::run::emulate(module, &mut run),
+        };
         print_text(&String::from_utf8_lossy(&run.printed))?;
         outcome?;
     }

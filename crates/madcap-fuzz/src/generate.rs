@@ -34,6 +34,7 @@ struct Mix {
     has_vectors: bool,
     /// Threads meet, so none may leave early.
     has_meetings: bool,
+    is_portable: bool,
 }
 
 #[derive(Clone)]
@@ -66,11 +67,28 @@ struct Generator {
 }
 
 pub fn generate(seed: u64, vendor: Vendor) -> Program {
+    program(seed, vendor, false)
+}
+
+/// A program that is mostly floats, with fast-math flags, inexact multiply-adds and elementary functions.
+pub fn generate_portable(seed: u64, vendor: Vendor) -> Program {
+    program(seed, vendor, true)
+}
+
+fn program(seed: u64, vendor: Vendor, is_portable: bool) -> Program {
     let mut rng = Rng::with_seed(seed);
     let mut one_in = |count: u32| rng.u32(..count) == 0;
-    let (has_odd_widths, has_wide_integers, has_floats) = (one_in(3), one_in(4), one_in(2));
-    let (has_vectors, has_meetings, uses_slots) = (one_in(3), one_in(4), one_in(3));
-    let mix = Mix { salt: rng.u64(..), has_odd_widths, has_wide_integers, has_floats, has_vectors, has_meetings };
+    let (has_odd_widths, has_wide_integers, has_floats) = (one_in(3), one_in(4), one_in(2) || is_portable);
+    let (has_vectors, has_meetings, uses_slots) = (one_in(3), one_in(4) && !is_portable, one_in(3));
+    let mix = Mix {
+        salt: rng.u64(..),
+        has_odd_widths,
+        has_wide_integers,
+        has_floats,
+        has_vectors,
+        has_meetings,
+        is_portable,
+    };
     let (blocks, threads) = [(1, 8), (1, 8), (2, 4), (1, 16), (1, 32), (1, 8), (1, 16), (1, 64)][rng.usize(..8)];
     let pointers = match (vendor, rng.u32(..8)) {
         (Vendor::Nvidia, 0) => Pointers::Narrow,
@@ -104,6 +122,7 @@ pub fn generate(seed: u64, vendor: Vendor) -> Program {
         functions,
         globals,
         uses_slots,
+        is_portable,
         step_limit: Program::STEP_LIMIT,
         input,
         uniform: generator.rng.u64(..) >> generator.rng.u32(..60),
@@ -158,6 +177,11 @@ impl Generator {
     }
 
     fn choose_types(&mut self) {
+        for _ in 0..if self.mix.is_portable { 4 } else { 0 } {
+            let ty =
+                Numeric { lane: self.float_lane(), lanes: if self.mix.has_vectors && self.one_in(2) { 2 } else { 1 } };
+            self.palette.push(ty.into());
+        }
         for _ in 0..self.rng.u32(1..6) {
             let ty = match self.rng.u32(..12) {
                 0 => Type::Struct((0..self.rng.u32(1..4)).map(|_| self.numeric()).collect()),

@@ -10,7 +10,7 @@ mod shrink;
 mod trial;
 mod types;
 
-pub use generate::generate;
+pub use generate::{generate, generate_portable};
 pub use program::{Program, Vendor};
 pub use shrink::shrink;
 pub use trial::{Compiler, Failure, Trial};

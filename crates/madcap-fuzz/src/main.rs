@@ -42,6 +42,9 @@ struct Options {
     /// How many failures of one kind to show
     #[arg(long, default_value_t = 3)]
     show: usize,
+    /// Make float programs, and run both sides under --fp-contract=portable
+    #[arg(long, conflicts_with = "llc")]
+    portable: bool,
     /// Print the programs instead of running them
     #[arg(long)]
     print: bool,
@@ -51,6 +54,7 @@ struct Options {
 
 impl Options {
     fn program(&self, seed: u64) -> Program {
+        let generate = if self.portable { madcap_fuzz::generate_portable } else { generate };
         generate(seed, if self.gpus.iter().any(|gpu| gpu.starts_with("gfx")) { Vendor::Amd } else { Vendor::Nvidia })
     }
 

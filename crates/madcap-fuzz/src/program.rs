@@ -44,6 +44,8 @@ pub struct Program {
     pub globals: Vec<(String, String)>,
     /// Keeps variables in stack slots, as a front end does.
     pub uses_slots: bool,
+    /// Has float operations whose results only `--fp-contract=portable` settles.
+    pub is_portable: bool,
     pub input: Rc<[u8]>,
     /// The kernel's scalar arguments are made of it.
     pub uniform: u64,

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::Command;
 
-use madcap::run::{Buffer, Run, emulate};
+use madcap::run::{Buffer, Run, emulate, emulate_portably};
 use madcap::{Options, Source, Trace};
 
 use crate::program::{Pointers, Program};
@@ -82,7 +82,8 @@ fn catching_panics<T>(work: impl FnOnce() -> T) -> Result<T, String> {
 }
 
 /// Runs IR or compiled code.
-fn results(mut run: Run, module: &[u8]) -> Result<Run, String> {
+fn results(mut run: Run, module: &[u8], is_portable: bool) -> Result<Run, String> {
+    let emulate = if is_portable { emulate_portably } else { emulate };
     catching_panics(|| emulate(Source::new("program", module), &mut run))?.map_err(|error| error.message)?;
     Ok(run)
 }
@@ -108,7 +109,7 @@ impl Program {
     pub fn interpret(&self, text: &str) -> Result<Run, Failure> {
         let mut run = self.run();
         run.launch.step_limit = self.step_limit;
-        results(run, text.as_bytes()).map_err(Failure::Interpreter)
+        results(run, text.as_bytes(), self.is_portable).map_err(Failure::Interpreter)
     }
 }
 
@@ -125,7 +126,7 @@ impl Trial {
         if self.gpu.starts_with("sm_") { "+ptx88" } else { self.gpu.find('+').map_or("", |plus| &self.gpu[plus..]) }
     }
 
-    fn compile(&self, text: &str) -> Result<Vec<u8>, Failure> {
+    fn compile(&self, text: &str, is_portable: bool) -> Result<Vec<u8>, Failure> {
         match &self.compiler {
             Compiler::Madcap => {
                 let features = self.features().split_terminator(',').map(str::to_owned).collect();
@@ -133,6 +134,7 @@ impl Trial {
                 let options = Options {
                     features,
                     level: self.level,
+                    contraction: is_portable.then_some(madcap::Contraction::Portable),
                     optimize_ir: self.level != 2,
                     max_vgprs: self.max_vgprs,
                     ..Options::loadable(self.gpu.trim_end_matches(self.features()))
@@ -160,13 +162,13 @@ impl Trial {
     }
 
     pub fn check_against(&self, program: &Program, text: &str, wanted: &Run) -> Result<(), Failure> {
-        let code = self.compile(text)?;
+        let code = self.compile(text, program.is_portable)?;
         // ptxas has dropped 32-bit addresses.
         if let Some(ptxas) = self.ptxas.as_ref().filter(|_| program.pointers != Pointers::Narrow) {
             run_tool(Command::new(ptxas).args([&format!("-arch={}", self.gpu), "-O0", "-o", "/dev/null"]), &code)
                 .map_err(Failure::Ptxas)?;
         }
-        let got = results(program.run(), &code).map_err(Failure::Emulator)?;
+        let got = results(program.run(), &code, false).map_err(Failure::Emulator)?;
         let Some((got, wanted)) = got.buffers.iter().zip(&wanted.buffers).find(|(got, wanted)| got != wanted) else {
             return Ok(());
         };

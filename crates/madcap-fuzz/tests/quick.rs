@@ -58,3 +58,13 @@ fn a_planted_fault_is_found_and_shrunk() {
     let small = shrink(&failing, miscompiles);
     assert!(miscompiles(&small) && lines(&small) < 40, "{small}");
 }
+
+#[test]
+fn portable_floats_have_the_same_bits_everywhere() {
+    let gpus = ["sm_52", "sm_80", "gfx700", "gfx900", "gfx942", "gfx1100"];
+    for seed in 0..96 {
+        let trial = Trial { gpu: gpus[seed as usize / 4 % gpus.len()].to_owned(), ..trial(seed) };
+        let vendor = if trial.gpu.starts_with("sm_") { Vendor::Nvidia } else { Vendor::Amd };
+        assert_eq!(trial.check(&madcap_fuzz::generate_portable(seed, vendor)), Ok(()), "seed {seed} with {trial}");
+    }
+}

@@ -33,6 +33,7 @@ mod merge_accesses;
 mod multiply_add;
 mod offsets;
 mod pack;
+mod portable;
 mod promote_slots;
 mod read_only;
 mod sink;
@@ -46,9 +47,10 @@ pub use calls::CallGraph;
 pub use editor::{Editor, Node, Values};
 pub use entries::{copy_aliased_definitions, copy_called_kernels, gather_constructors};
 pub use host_pointers::mark_global_pointers;
-pub use machine::{Contraction, FLAT, GLOBAL, Machine, Tuning, is_register};
+pub use machine::{Contraction, FLAT, GLOBAL, Machine, Neutral, Tuning, is_register};
 pub use maths::exp_from_exp2;
 pub use pieces::part_type;
+pub use portable::make_portable;
 pub use stack_atomics::guard_stack_atomics;
 pub use variadics::expand_variadics;
 
@@ -69,7 +71,6 @@ pub mod passes {
     pub use crate::loops::{
         hoist_invariants, keep_locations_in_slots, reduce_strength, rotate_loops, unroll_fully, unroll_partly,
     };
-    pub use crate::maths::expand_maths;
     pub use crate::merge_accesses::merge_accesses;
     pub use crate::multiply_add::{fuse_multiply_adds, shape_integer_multiply_adds};
     pub use crate::offsets::split_offsets;

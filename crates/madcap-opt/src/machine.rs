@@ -14,6 +14,9 @@ pub enum Contraction {
     On,
     /// Every pair.
     Fast,
+    /// As `On`, but decided by one rule before anything else, so that every GPU gives the same bits. A back end is
+    /// never told this, but `Off`.
+    Portable,
 }
 
 /// What the optimiser does differently for each vendor. Sizes are in its rough count of instructions.
@@ -34,7 +37,11 @@ impl std::str::FromStr for Contraction {
     type Err = madcap_ir::Diagnostic;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::Err::choose("contraction mode", name, &[("off", Self::Off), ("on", Self::On), ("fast", Self::Fast)])
+        Self::Err::choose(
+            "contraction mode",
+            name,
+            &[("off", Self::Off), ("on", Self::On), ("fast", Self::Fast), ("portable", Self::Portable)],
+        )
     }
 }
 
@@ -90,6 +97,31 @@ pub trait Machine {
     /// Whether a fused multiply-add is the best way to multiply and add, where either would do.
     fn prefers_fma(&self, ty: Type) -> bool {
         self.supports(Op::Fma, ty, ty)
+    }
+}
+
+/// No GPU in particular.
+pub struct Neutral;
+
+impl Machine for Neutral {
+    fn supports(&self, _: Op, _: Type, _: Type) -> bool {
+        true
+    }
+
+    fn widest_access(&self, _: u32, align: Align) -> u64 {
+        align.bytes()
+    }
+
+    fn is_read_only(&self, _: u32) -> bool {
+        false
+    }
+
+    fn spaces_overlap(&self, _: u32, _: u32) -> bool {
+        true
+    }
+
+    fn contraction(&self) -> Contraction {
+        Contraction::Off
     }
 }
 

@@ -13,27 +13,35 @@ pub fn fuse_multiply_adds(e: &mut Editor<'_>) {
         return;
     }
     e.sweep(|e, value| {
-        let sum = e[value];
-        if !matches!(sum.op, Op::FAdd | Op::FSub) || !allows(&sum) || !e.machine.prefers_fma(sum.ty) {
-            return None;
-        }
-        let product_in = |side: usize| {
-            let term = sum.args[side];
-            let (product, negated) = if e[term].op == Op::FNeg { (e[term].args[0], true) } else { (term, false) };
-            (e[product].op == Op::FMul && allows(&e[product])).then_some((side, product, negated))
-        };
-        let (side, product, negated) = (0..2).filter_map(product_in).min_by_key(|&(_, product, _)| e.uses(product))?;
-        let Inst { args: [mut a, mut b, _], flags, .. } = e[product];
-        let mut addend = sum.args[1 - side];
-        if negated != (sum.op == Op::FSub && side == 1) {
-            let factor = if e.f.const_bits(b).is_some() { &mut b } else { &mut a };
-            *factor = e.unary(Op::FNeg, *factor);
-        }
-        if sum.op == Op::FSub && side == 0 {
-            addend = e.unary(Op::FNeg, addend);
-        }
-        Some(e.flagged(Op::Fma, sum.ty, flags & sum.flags, &[a, b, addend]))
+        let is_sum = matches!(e[value].op, Op::FAdd | Op::FSub);
+        (is_sum && e.machine.prefers_fma(e.ty(value))).then(|| fused(e, value, allows, Editor::uses))?
     });
+}
+
+/// The fused form of an addition or subtraction of a product. Of two, it takes that of least `rank`, and else the left.
+pub(crate) fn fused<'m>(
+    e: &mut Editor<'m>,
+    value: Value,
+    allows: impl Fn(&Inst) -> bool,
+    rank: impl Fn(&Editor<'m>, Value) -> u32,
+) -> Option<Value> {
+    let sum = Some(e[value]).filter(|sum| matches!(sum.op, Op::FAdd | Op::FSub) && allows(sum))?;
+    let product_in = |side: usize| {
+        let term = sum.args[side];
+        let (product, negated) = if e[term].op == Op::FNeg { (e[term].args[0], true) } else { (term, false) };
+        (e[product].op == Op::FMul && allows(&e[product])).then_some((side, product, negated))
+    };
+    let (side, product, negated) = (0..2).filter_map(product_in).min_by_key(|&(_, product, _)| rank(e, product))?;
+    let Inst { args: [mut a, mut b, _], flags, .. } = e[product];
+    let mut addend = sum.args[1 - side];
+    if negated != (sum.op == Op::FSub && side == 1) {
+        let factor = if e.f.const_bits(b).is_some() { &mut b } else { &mut a };
+        *factor = e.unary(Op::FNeg, *factor);
+    }
+    if sum.op == Op::FSub && side == 0 {
+        addend = e.unary(Op::FNeg, addend);
+    }
+    Some(e.flagged(Op::Fma, sum.ty, flags & sum.flags, &[a, b, addend]))
 }
 
 /// Rewrites the integer expressions in which a multiply-add is hidden.

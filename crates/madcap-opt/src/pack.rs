@@ -53,10 +53,8 @@ pub fn pack_pairs(e: &mut Editor<'_>) {
     }
     if !packer.pairs.is_empty() {
         packer.rewrite(e);
-        // Legalisation would split a pair of floats again.
-        let rule = e.rule.take();
-        crate::fold::simplify(e);
-        e.rule = rule;
+        // Only halves are looked at again, since legalisation would split a pair of floats.
+        e.sweep(|e, value| (e[value].op == Op::Build && crate::is_register(e.ty(value))).then(|| e.revisit(value))?);
         crate::dead_code::remove_dead_code(e);
     }
 }

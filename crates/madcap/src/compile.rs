@@ -60,6 +60,8 @@ pub struct Options {
     pub max_vgprs: Option<u32>,
     /// How many threads may share the functions of a module. The code does not depend on it.
     pub jobs: usize,
+    /// Whether to say what became of each multiply-add. The code does not depend on it.
+    pub report: bool,
 }
 
 impl Default for Options {
@@ -78,6 +80,7 @@ impl Default for Options {
             flush_denormals: false,
             max_vgprs: None,
             jobs: 1,
+            report: false,
         }
     }
 }
@@ -131,6 +134,19 @@ impl Options {
         }
     }
 
+    /// Whether the feature `+no-fma` is absent.
+    pub(crate) fn may_fuse(&self) -> bool {
+        self.features.iter().rfind(|feature| feature.ends_with("no-fma")).is_none_or(|feature| feature.starts_with('-'))
+    }
+
+    /// What a back end may fuse by itself.
+    fn back_end_contraction(&self, default: Contraction) -> Contraction {
+        match self.contraction.unwrap_or(default) {
+            mode if mode == Contraction::Portable || !self.may_fuse() => Contraction::Off,
+            mode => mode,
+        }
+    }
+
     pub(crate) fn optimizes_ir(&self) -> bool {
         self.optimize_ir && self.level > 0
     }
@@ -141,8 +157,8 @@ impl Options {
             return Err(Diagnostic::error(format!("cannot compile code for '{triple}' to AMD code")));
         }
         let os = if triple.is_empty() { assembler::Os::Hsa } else { assembler::Os::of_triple(triple) };
-        let (fusion, features): (Vec<_>, Vec<_>) =
-            self.features.iter().map(String::as_str).partition(|feature| feature.ends_with("no-fma"));
+        let features: Vec<_> =
+            self.features.iter().map(String::as_str).filter(|feature| !feature.ends_with("no-fma")).collect();
         // From LLVM 24 on, `amdgpu9.42` stands for gfx942.
         let version = triple.split('-').next().and_then(|architecture| architecture.strip_prefix("amdgpu"));
         let default_gpu = match version.and_then(|version| version.split_once('.')) {
@@ -151,12 +167,7 @@ impl Options {
             None => "gfx600",
         };
         let gpu = assembler::Target::new(self.gpu.as_deref().unwrap_or(default_gpu), &features.join(","))?;
-        let may_fuse = fusion.last().is_none_or(|feature| feature.starts_with('-'));
-        Ok(amd::Target {
-            gpu,
-            os,
-            contraction: if may_fuse { self.contraction.unwrap_or(Contraction::On) } else { Contraction::Off },
-        })
+        Ok(amd::Target { gpu, os, contraction: self.back_end_contraction(Contraction::On) })
     }
 
     #[cfg(feature = "ptx")]
@@ -185,7 +196,7 @@ impl Options {
             address_bits,
             // A front end that has laid out its data for short pointers needs them.
             short_pointers: header.data_layout.as_ref().is_some_and(|layout| layout.contains("-p3:32")),
-            contraction: self.contraction.unwrap_or(if is_legacy { Contraction::Fast } else { Contraction::On }),
+            contraction: self.back_end_contraction(if is_legacy { Contraction::Fast } else { Contraction::On }),
             spells_mad: is_legacy,
             division_precision: self.division_precision,
             exact_sqrt: self.exact_sqrt,
@@ -223,6 +234,8 @@ pub fn compile(source: Source<'_>, options: &Options) -> Result<Vec<u8>, Diagnos
 /// Like [`compile`], and records what `trace` asks for.
 pub fn compile_traced(source: Source<'_>, options: &Options, trace: &mut Trace) -> Result<Vec<u8>, Diagnostic> {
     let input = Input { source, libraries: &options.libraries };
+    let exact = || Options { division_precision: 2, exact_sqrt: true, flush_denormals: false, ..options.clone() };
+    let options = if options.contraction == Some(Contraction::Portable) { &exact() } else { options };
     match options.back_end(&Header::of(source))? {
         #[cfg(feature = "amd")]
         BackEnd::Amd(target) => amd::compile(input, &target, options, trace),

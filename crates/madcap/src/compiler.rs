@@ -18,6 +18,10 @@ pub struct Output {
     /// What [`Options::emit`] asks for.
     pub code: Vec<u8>,
     pub kernels: Vec<Kernel>,
+    /// What became of each, if [`Options::report`] asks.
+    pub multiply_adds: Vec<crate::MultiplyAdd>,
+    /// Under [`crate::Contraction::Portable`], the operations that may give other bits on other GPUs.
+    pub warnings: Vec<Diagnostic>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +69,7 @@ impl Compiler {
     pub fn compile(&self, source: Source<'_>) -> Result<Output, Diagnostic> {
         let mut trace = Trace::default();
         let code = contained(|| compile_traced(source, &self.options, &mut trace))?;
-        Ok(Output { code, kernels: trace.kernels })
+        Ok(Output { code, kernels: trace.kernels, multiply_adds: trace.multiply_adds, warnings: trace.warnings })
     }
 
     /// Assembles AMD source, and stops at its first error. [`crate::assembler`] gives every diagnostic.

@@ -28,6 +28,7 @@ compile_error!("madcap needs the feature 'amd', the feature 'ptx', or both");
 pub mod assembler;
 mod compile;
 mod compiler;
+mod floats;
 mod pipeline;
 #[cfg(feature = "emulators")]
 pub mod run;
@@ -43,4 +44,5 @@ pub use madcap_ptx::Gpu as NvidiaGpu;
 
 pub use self::compile::{Emit, Options, compile, compile_traced};
 pub use self::compiler::{Compiler, Kernel, Output, contained};
+pub use self::floats::{MultiplyAdd, Reason};
 pub use self::trace::Trace;

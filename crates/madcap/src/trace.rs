@@ -17,6 +17,10 @@ pub struct Trace {
     pub verify_each: bool,
     /// The kernels that were compiled.
     pub kernels: Vec<Kernel>,
+    /// If [`crate::Options::report`] asks for them.
+    pub multiply_adds: Vec<crate::MultiplyAdd>,
+    /// Where portable floats may not be.
+    pub warnings: Vec<Diagnostic>,
     target_op_name: Option<fn(u32) -> String>,
     listings: String,
     times: Vec<(&'static str, Duration)>,
@@ -37,6 +41,8 @@ impl Trace {
             time_passes,
             verify_each,
             kernels: Vec::new(),
+            multiply_adds: Vec::new(),
+            warnings: Vec::new(),
             target_op_name: None,
             listings: String::new(),
             times: Vec::new(),

@@ -2,7 +2,7 @@
 //! there are any, and else to the stack.
 
 use madcap_amd_isa::{Class, Feature, Format, Generation, Inst, Op as I, Operand, Slot, Target};
-use madcap_ir::LineId;
+use madcap_ir::Origin;
 use rustc_hash::FxHashMap;
 
 use super::webs::Webs;
@@ -51,7 +51,7 @@ pub struct Spiller<'a> {
     lane_operands: Vec<(u32, Slot, u32)>,
     /// The block that is being rewritten.
     code: Vec<u32>,
-    line: LineId,
+    origin: Origin,
 }
 
 /// The instructions that load or store up to four registers at an offset from a stack register, or from the start of the stack.
@@ -87,7 +87,7 @@ pub fn stack_access(
 
 impl<'a> Spiller<'a> {
     pub fn new(cx: &Context<'a>, has_accumulators: bool, most_lane_vgprs: usize) -> Self {
-        let (lane_operands, code, line) = Default::default();
+        let (lane_operands, code, origin) = Default::default();
         Self {
             target: cx.target,
             is_kernel: cx.is_kernel(),
@@ -99,7 +99,7 @@ impl<'a> Spiller<'a> {
             rounds: 0,
             lane_operands,
             code,
-            line,
+            origin,
         }
     }
 
@@ -157,7 +157,7 @@ impl<'a> Spiller<'a> {
     ) {
         let home_of = |reg: Reg| homes.get(reg as usize).copied().flatten();
         let first = mir.instrs[unit[0] as usize];
-        self.line = first.line;
+        self.origin = first.origin;
         if unit.len() == 1 && self.rewrite_move(mir, &first, &home_of) {
             first.each_write(|_| fetched.clear());
             return;
@@ -258,7 +258,7 @@ impl<'a> Spiller<'a> {
     }
 
     fn emit(&mut self, mir: &mut Mir, inst: Inst, operands: &[(Slot, Reg)], traits: Traits) -> u32 {
-        let mut instr = Instr { traits, ..Instr::new(inst, self.line) };
+        let mut instr = Instr { traits, ..Instr::new(inst, self.origin) };
         for &(slot, reg) in operands {
             (instr.inst[slot], instr.regs[slot.index()]) = (mir.bank(reg).operand(0, 1), reg);
         }

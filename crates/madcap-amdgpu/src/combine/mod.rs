@@ -128,7 +128,7 @@ impl Combiner<'_> {
     }
 
     fn copy(&self, like: &Instr, to: Reg, from: Reg) -> Instr {
-        let mut copy = Instr::new(crate::finish::instruction(self.target, I::V_MOV_B32), like.line);
+        let mut copy = Instr::new(crate::finish::instruction(self.target, I::V_MOV_B32), like.origin);
         for (slot, reg) in [(Slot::DST, to), (Slot::SRC0, from)] {
             (copy.inst[slot], copy.regs[slot.index()]) = (madcap_amd_isa::Operand::vgpr(0), reg);
         }

@@ -40,6 +40,7 @@ pub fn sgpr_limit(target: &Target) -> u32 {
 pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, origin: Origin) -> Result<Code, Fault> {
     let (mir, target) = (&selected.mir, cx.target);
     const FIRST_BODY: usize = 1;
+    let mut choices = Vec::new();
     let mut blocks = Vec::with_capacity(mir.blocks.len());
     for block in &mir.blocks {
         let (mut items, mut has_lds_bound) = (Vec::with_capacity(block.code.len()), blocks.len() != FIRST_BODY);
@@ -62,7 +63,13 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
                 }
                 let inst = shorten::shortest(inst, target)
                     .map_err(|why| cx.unsupported(origin, format_args!("'{}' ({why})", inst.display(target))))?;
-                shorten::push(&mut items, Item { inst, note: instr.note, line: instr.line }, target);
+                if cx.program.records_choices {
+                    let text = inst.display(target).to_string();
+                    let name = text.split_whitespace().next().unwrap_or_default();
+                    choices
+                        .push((instr.origin.offset, name.trim_end_matches("_e32").trim_end_matches("_e64").to_owned()));
+                }
+                shorten::push(&mut items, Item { inst, note: instr.note, line: instr.origin.line }, target);
             }
         }
         pairs::pair_up(&mut items, target);
@@ -93,7 +100,17 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
             (usage.sgprs.max(u32::from(selected.wave_offset) + 1), usage.vgprs.max(selected.input_vgprs));
     }
     let Selected { kernel, callees, calls_indirectly, has_dynamic_slots, .. } = selected;
-    Ok(Code { symbol: cx.symbol, blocks, assembly, usage, kernel, callees, calls_indirectly, has_dynamic_slots })
+    Ok(Code {
+        choices,
+        symbol: cx.symbol,
+        blocks,
+        assembly,
+        usage,
+        kernel,
+        callees,
+        calls_indirectly,
+        has_dynamic_slots,
+    })
 }
 
 fn numbered(instr: &Instr, mir: &Mir, allocation: &Allocation) -> Inst {

@@ -103,7 +103,7 @@ impl Selector<'_> {
             self.unsupported(Type::VOID, format_args!("the instruction '{}'", op.name()));
             crate::finish::instruction(self.target, I::S_NOP)
         });
-        Instr::new(inst, self.origin.line)
+        Instr::new(inst, self.origin)
     }
 
     pub(super) fn push(&mut self, instr: Instr) {

@@ -7,6 +7,9 @@ use crate::types::Numeric;
 
 impl Generator {
     pub(super) fn float(&mut self, ty: Numeric, depth: u32) -> Expression {
+        if self.mix.is_portable && self.one_in(2) {
+            return self.unsettled(ty, depth);
+        }
         let suffix = ty.suffix();
         let made = match self.weighted(&[12, 3, 4, 3, 2, 4, 4, 1, 1, 1, 1, 1, 2]) {
             1 => Some(intrinsic("fma", ty, self.expressions::<3>(ty, depth))),
@@ -79,6 +82,36 @@ impl Generator {
             let name = self.pick(&["fadd", "fadd", "fsub", "fmul", "fmul", "fdiv"]);
             Expression::template(ty, format!("$r = {name} {ty} $0, $1"), self.expressions::<2>(ty, depth))
         })
+    }
+
+    /// An operation that LLVM leaves free to differ between GPUs.
+    fn unsettled(&mut self, ty: Numeric, depth: u32) -> Expression {
+        let mut flags = || self.pick(&["contract", "contract", "contract", "fast", "nsz arcp afn", ""]);
+        let (first, second, last, suffix) = (flags(), flags(), flags(), ty.suffix());
+        let products =
+            format!("%.p = fmul {first} {ty} $0, $1\n%.q = fmul {second} {ty} $2, $3\n%.n = fneg {ty} %.p\n");
+        let text = match self.rng.u32(..12) {
+            0 => format!("$r = call {ty} @llvm.fmuladd.{suffix}({ty} $0, {ty} $1, {ty} $2)"),
+            1 => format!("$r = fdiv {last} {ty} $0, $1"),
+            2 => format!("$r = call {ty} @llvm.{}.{suffix}({ty} $0, {ty} $1)", self.pick(&["minnum", "maxnum"])),
+            3 if ty.lanes <= 2 && self.one_in(2) => {
+                match self.pick(&["exp", "exp2", "log", "log2", "sin", "cos", "tanh", "pow"]) {
+                    "pow" => format!("$r = call {ty} @llvm.pow.{suffix}({ty} $0, {ty} $1)"),
+                    name => format!("$r = call {ty} @llvm.{name}.{suffix}({ty} $0)"),
+                }
+            }
+            4 => {
+                let (int, sign) = (ty.with_width(self.pick(&[8, 32, 32, 64])), self.pick(&["si", "ui"]));
+                format!("%.whole = fpto{sign} {ty} $0 to {int}\n$r = {sign}tofp {int} %.whole to {ty}")
+            }
+            _ => {
+                let terms = self.pick(&["%.p, $2", "$2, %.p", "%.p, %.q", "%.n, %.q", "%.q, %.n", "%.p, %.p"]);
+                format!("{products}$r = {} {last} {ty} {terms}", self.pick(&["fadd", "fsub"]))
+            }
+        };
+        let operands =
+            [self.expression(ty, depth), self.leaf(&ty.into()), self.expression(ty, depth), self.leaf(&ty.into())];
+        Expression::template(ty, text, operands)
     }
 
     /// A multiply-add whose product is exact, so that fusing it or not gives the same.

@@ -26,16 +26,6 @@ pub fn is_elementary(op: Op) -> bool {
         || matches!(op, Sin | Cos | Tan | SinPi | CosPi | Asin | Acos | Atan | Atan2)
 }
 
-/// Expands every elementary function before a target can put its own instructions in the place of one.
-pub fn expand_maths(e: &mut Editor<'_>) {
-    if e.any(|inst| is_elementary(inst.op)) {
-        e.sweep(|e, value| {
-            let (Inst { op, ty, .. }, args) = (e[value], Values::from(e.f.args(value)));
-            expand(e, Node { op, ty, flags: Flags::empty(), args: &args })
-        });
-    }
-}
-
 /// Nothing for any other operation, or for `fp128`.
 pub fn expand(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
     let Node { op, ty, args, .. } = node;

@@ -24,6 +24,8 @@ pub struct PrintedFunction {
     pub(crate) text: [Vec<u8>; 2],
     /// The variables and functions that it names, some more than once.
     pub references: Vec<Symbol>,
+    /// If they are asked for, each instruction's place in the input and its name.
+    pub choices: Vec<(u32, String)>,
     pub(crate) version: Version,
 }
 
@@ -45,12 +47,13 @@ struct Printer<'a> {
     /// The instruction that is being printed.
     origin: Origin,
     references: Vec<Symbol>,
+    choices: Option<Vec<(u32, String)>>,
     version: Version,
     out: Vec<u8>,
 }
 
 /// Dead code must have been removed just before.
-pub fn print_function(e: &Editor<'_>, cx: &Context<'_>) -> Result<PrintedFunction, Fault> {
+pub fn print_function(e: &Editor<'_>, cx: &Context<'_>, records_choices: bool) -> Result<PrintedFunction, Fault> {
     /// A little more than a typical instruction takes.
     const BYTES_PER_INSTRUCTION: usize = 40;
     let layout = e.dominators.reverse_postorder();
@@ -72,6 +75,7 @@ pub fn print_function(e: &Editor<'_>, cx: &Context<'_>) -> Result<PrintedFunctio
         line: LineId::default(),
         origin: e.f.origin,
         references: Vec::new(),
+        choices: records_choices.then(Vec::new),
         version: Version::default(),
     };
     printer.source_line(e.f.origin.line);
@@ -95,7 +99,13 @@ impl<'a> Printer<'a> {
         }
         put!(head; "\n");
         put!(self.out; "}\n");
-        Ok(PrintedFunction { symbol: e.f.symbol, text: [head, self.out], references: self.references, version })
+        Ok(PrintedFunction {
+            symbol: e.f.symbol,
+            text: [head, self.out],
+            references: self.references,
+            choices: self.choices.unwrap_or_default(),
+            version,
+        })
     }
 
     #[cold]
@@ -160,7 +170,13 @@ impl<'a> Printer<'a> {
                     }
                     self.terminator(block, value, layout.get(index + 1).copied());
                 } else {
+                    let start = self.out.len();
                     self.instruction(value)?;
+                    if let Some(choices) = &mut self.choices {
+                        let text = String::from_utf8_lossy(&self.out[start..]);
+                        let names = text.lines().filter_map(|line| line.split_whitespace().next());
+                        choices.extend(names.map(|name| (self.origin.offset, name.to_owned())));
+                    }
                 }
             }
         }

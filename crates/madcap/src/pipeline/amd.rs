@@ -11,6 +11,7 @@ use super::Pass;
 use super::Run::*;
 use super::When::*;
 use crate::assembler::{self, Os};
+use crate::floats::{self, Choices, Survey};
 use crate::{Contraction, Diagnostic, Emit, Kernel, Options, Severity, Source, Trace};
 
 #[rustfmt::skip]
@@ -54,6 +55,7 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
     let control_constant = &|module: &Module, name: &[u8]| control_constant(module, name, target, options);
     let (mut module, mut functions) = input.read(&Settings { layout: DataLayout::amdgcn(), control_constant })?;
     trace.lap("read");
+    let survey = floats::settle(&mut module, &mut functions, input, options, trace);
     madcap_opt::expand_variadics(&mut module, &mut functions, Some(madcap_ir::Align::of(4)))
         .map_err(|fault| input.explain(fault))?;
     madcap_opt::copy_aliased_definitions(&mut module, &mut functions, true);
@@ -63,11 +65,12 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
         let optimized = super::optimize(&module, functions, |f| program.context(f), options, input, trace);
         functions = optimized.map_err(|fault| input.explain(fault))?.finish(&mut module);
     }
+    floats::check(&module, &functions, input, options, trace);
     let program = program_of(&module, &functions, target, options);
     trace.lap("prepare");
     let listing = Listing::new(&program, target.os, options.emit != Emit::Listing);
     let Finished { text, encoded, kernels } =
-        fill(listing, &program, functions, options, trace).map_err(|fault| input.explain(fault))?;
+        fill(listing, &program, functions, survey, options, trace).map_err(|fault| input.explain(fault))?;
     trace.kernels =
         kernels.into_iter().map(|needs| Kernel { name: needs.kernel.clone(), resources: Some(needs) }).collect();
     trace.lap("print");
@@ -113,6 +116,7 @@ fn control_constant(module: &Module, name: &[u8], target: &Target, options: &Opt
 fn program_of<'m>(module: &'m Module, functions: &[Function], target: &'m Target, options: &Options) -> Program<'m> {
     let mut program = Program::new(module, functions, &target.gpu, target.contraction);
     (program.flushes_by_default, program.max_vgprs) = (options.flush_denormals, options.max_vgprs);
+    program.records_choices = options.report;
     program
 }
 
@@ -120,6 +124,7 @@ fn fill(
     mut listing: Listing<'_>,
     program: &Program<'_>,
     functions: Vec<Function>,
+    survey: Option<Survey<'_>>,
     options: &Options,
     trace: &mut Trace,
 ) -> Result<Finished, Fault> {
@@ -129,11 +134,18 @@ fn fill(
         let cx = program.context(&function)?;
         let mut e = Editor::new(program.module, &cx, function);
         trace.after_pass(super::first_name(options), &e)?;
+        let candidates = survey.as_ref().map(|survey| (survey, survey.candidates(&e)));
         super::run(passes(), &mut e, &cx, level, trace)?;
-        madcap_amdgpu::generate(&e, &cx, level > 0, trace.verify_each, |stage| trace.lap(stage))
+        let mut code = madcap_amdgpu::generate(&e, &cx, level > 0, trace.verify_each, |stage| trace.lap(stage))?;
+        let flushes_like_mad = cx.target.has(assembler::Feature::MadMacF32).then_some(cx.flushes[0]);
+        let choices = Choices { instructions: std::mem::take(&mut code.choices), flushes_like_mad };
+        Ok((code, candidates.map(|(survey, candidates)| survey.explain(&e, candidates, &choices))))
     });
     for symbol in order {
-        batch.take(symbol, trace).transpose()?.into_iter().for_each(|code| listing.add(code));
+        if let Some((code, multiply_adds)) = batch.take(symbol, trace).transpose()? {
+            listing.add(code);
+            trace.multiply_adds.extend(multiply_adds.into_iter().flatten());
+        }
         trace.lap("print");
     }
     listing.finish()

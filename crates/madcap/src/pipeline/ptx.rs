@@ -9,6 +9,7 @@ use madcap_ptx::{Context, Program, Target};
 use super::Pass;
 use super::Run::*;
 use super::When::*;
+use crate::floats::{self, Choices};
 use crate::{Diagnostic, Kernel, Options, Trace};
 
 #[rustfmt::skip]
@@ -42,12 +43,14 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
     input.check_vendor("amdg", target.gpu)?;
     let (mut module, mut functions) = input.read(&target.layout().into())?;
     trace.lap("read");
+    let survey = floats::settle(&mut module, &mut functions, input, options, trace);
     madcap_ptx::prepare(&mut module, &mut functions).map_err(|fault| input.explain(fault))?;
     if options.optimizes_ir() || !input.libraries.is_empty() {
         let program = Program::new(&module, &[], target);
         let optimized = super::optimize(&module, functions, |f| program.context(f), options, input, trace);
         functions = optimized.map_err(|fault| input.explain(fault))?.finish(&mut module);
     }
+    floats::check(&module, &functions, input, options, trace);
     let program = Program::new(&module, &functions, target);
     let kernel_names = functions.iter().filter_map(|f| program.kernel_name(f.symbol));
     trace.kernels = kernel_names.map(|name| Kernel::named(name.into())).collect();
@@ -56,12 +59,18 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
         let cx = program.context(&body)?;
         let mut e = Editor::new(&module, &cx, body);
         trace.after_pass(super::first_name(options), &e)?;
+        let candidates = survey.as_ref().map(|survey| (survey, survey.candidates(&e)));
         super::run(passes(), &mut e, &cx, options.level, trace)?;
-        let printed = madcap_ptx::print_function(&e, &cx);
+        let mut printed = madcap_ptx::print_function(&e, &cx, options.report)?;
         trace.lap("print");
-        printed
+        let choices = Choices { instructions: std::mem::take(&mut printed.choices), flushes_like_mad: None };
+        Ok((printed, candidates.map(|(survey, candidates)| survey.explain(&e, candidates, &choices))))
     });
-    let listing = program.link(|symbol| batch.take(symbol, trace).transpose());
+    let listing = program.link(|symbol| {
+        let Some((printed, multiply_adds)) = batch.take(symbol, trace).transpose()? else { return Ok(None) };
+        trace.multiply_adds.extend(multiply_adds.into_iter().flatten());
+        Ok(Some(printed))
+    });
     trace.lap("link");
     listing.map_err(|fault| input.explain(fault))
 }
