@@ -1,5 +1,7 @@
 """Needs tinygrad. Its own test_ops checks the answers: see docs/clients.md."""
 
+import multiprocessing
+import operator
 import pickle
 import subprocess
 import sys
@@ -40,3 +42,10 @@ from tinygrad.runtime.support.compiler_llvm import CPULLVMCompiler
 assert "tinygrad.runtime.autogen.llvm" in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_worker_processes_use_madcap_too():
+    madcap.use_in_tinygrad()
+    renderer = AMDLLVMRenderer(Target(arch="gfx1100"))
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(operator.attrgetter("compiler.cachekey"), (renderer,)).startswith("compile_madcap")

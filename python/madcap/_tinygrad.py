@@ -1,5 +1,6 @@
 """madcap in the place of tinygrad's `AMDLLVMCompiler`."""
 
+import copyreg
 import importlib.util
 import sys
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Any
 
 from tinygrad import device
 from tinygrad.helpers import getenv
+from tinygrad.renderer.llvmir import AMDLLVMRenderer
 
 from . import Compiler, Error, __version__, disassemble
 
@@ -39,6 +41,13 @@ def install() -> None:
     if _LLVM_MODULE not in sys.modules:
         sys.modules[_LLVM_MODULE] = _stand_in()
     vars(sys.modules[_LLVM_MODULE])["AMDLLVMCompiler"] = AMDCompiler
+    copyreg.pickle(AMDLLVMRenderer, lambda renderer: (_renderer, (renderer.target,)))
+
+
+def _renderer(target: Any) -> Any:
+    """tinygrad's worker processes start afresh, and make their own renderer when they are sent one."""
+    install()
+    return AMDLLVMRenderer(target)
 
 
 def _stand_in() -> ModuleType:

@@ -43,7 +43,7 @@ fn a_wrapper_and_padding_change_nothing() {
     let wrapped = [header.as_flattened(), bitcode, &[0; 12]].concat();
     // With no GPU, the triple has to be found.
     let options = Options { gpu: None, level: 0, ..Options::default() };
-    assert!(outcome(&wrapped, &options).map_or_else(|error| error.message, |code| code).contains("gfx700"));
+    assert!(outcome(&wrapped, &options).unwrap_or_else(|error| error.message).contains("gfx700"));
     assert_eq!(outcome(&wrapped, &Options::for_gpu(gpu)).unwrap(), outcome(bitcode, &Options::for_gpu(gpu)).unwrap());
 }
 
