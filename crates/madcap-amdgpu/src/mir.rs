@@ -149,6 +149,20 @@ impl Instr {
         }
     }
 
+    /// Whether two plain accesses go from the same registers to different bytes.
+    pub fn is_apart_from(&self, other: &Self) -> bool {
+        let extent = |access: &Self| {
+            let dwords = access.inst[Slot::DST].dwords().max(access.inst[Slot::DATA].dwords());
+            let is_simple = access.has(Traits::PLAIN) && !access.inst.row.has(madcap_amd_isa::Flags::TWO_OFFSETS);
+            is_simple.then(|| access.inst.immediate..access.inst.immediate + 4 * i32::from(dwords))
+        };
+        let is_same =
+            |slot: Slot| (self.regs[slot.index()], self.inst[slot]) == (other.regs[slot.index()], other.inst[slot]);
+        self.inst.row.format == other.inst.row.format
+            && [Slot::ADDR, Slot::BASE, Slot::SOFFSET].into_iter().all(is_same)
+            && extent(self).zip(extent(other)).is_some_and(|(a, b)| a.end <= b.start || b.end <= a.start)
+    }
+
     pub fn is_required(&self) -> bool {
         self.has(Traits::BARRIER | Traits::WRITES_LDS | Traits::WRITES_MEMORY)
     }

@@ -7,16 +7,6 @@ use crate::allocate::VCC;
 const FIRST_VGPR: u16 = 256;
 const FIRST_AGPR: u16 = 512;
 
-/// A 16-bit load, and those that write only the low half and only the high half of a register.
-#[rustfmt::skip]
-pub const HALF_LOADS: [[I; 3]; 5] = [
-    [I::DS_LOAD_U16, I::DS_LOAD_U16_D16, I::DS_LOAD_U16_D16_HI],
-    [I::GLOBAL_LOAD_U16, I::GLOBAL_LOAD_D16_B16, I::GLOBAL_LOAD_D16_HI_B16],
-    [I::BUFFER_LOAD_U16, I::BUFFER_LOAD_D16_B16, I::BUFFER_LOAD_D16_HI_B16],
-    [I::FLAT_LOAD_U16, I::FLAT_LOAD_D16_B16, I::FLAT_LOAD_D16_HI_B16],
-    [I::SCRATCH_LOAD_U16, I::SCRATCH_LOAD_D16_B16, I::SCRATCH_LOAD_D16_HI_B16],
-];
-
 /// It is empty for an operand that is not a register.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Run {
@@ -90,9 +80,7 @@ impl Operands {
             {
                 result
             }
-            _ if inst.row.format >= Format::Ds && HALF_LOADS.iter().any(|loads| loads[1..].contains(&inst.op())) => {
-                result
-            }
+            I::DS_LOAD_U16_D16 | I::DS_LOAD_U16_D16_HI => result,
             _ => Run::default(),
         };
         if inst.row.format == Format::Mubuf && inst.row.has(Flags::ATOMIC) && inst.returns() {

@@ -14,6 +14,9 @@ use crate::{Context, abi};
 
 /// A value that has been fetched serves this many instructions more.
 const REUSE_DISTANCE: usize = 6;
+/// The most registers that a batch of transfers takes, and the instructions over which it gathers them.
+const BATCH_DWORDS: u32 = 8;
+const BATCH_REACH: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Home {
@@ -41,17 +44,43 @@ pub struct Spiller<'a> {
     target: &'a Target,
     is_kernel: bool,
     has_accumulators: bool,
+    has_room_for_batches: bool,
     lanes: u32,
     /// How many lanes there can be. One more vector register takes scalars to and from the stack.
     most_lanes: u32,
     has_scalars_on_stack: bool,
     stack_dwords: u32,
-    rounds: usize,
+    /// How many there have been for vector registers and for scalar ones, and the number of this one among its kind.
+    rounds: [usize; 2],
+    round: usize,
+    /// Whether temporaries may live longer than they must, to hide the time that the stack takes.
+    has_slack: bool,
+    /// Loaded values that are saved later, so as not to wait for each load in turn.
+    unsaved: Vec<Unsaved>,
     /// Each instruction that names a vector register with lanes, the slot, and which of those registers it is.
     lane_operands: Vec<(u32, Slot, u32)>,
     /// The block that is being rewritten.
     code: Vec<u32>,
     origin: Origin,
+    batch: Batch,
+}
+
+struct Unsaved {
+    temporary: Reg,
+    offset: u32,
+    len: u32,
+    /// Where in the code it was written.
+    at: usize,
+}
+
+/// Fetches from the stack that start together, so that one wait serves them all.
+#[derive(Default)]
+struct Batch {
+    /// Where in the code the next one goes.
+    end: usize,
+    dwords: u32,
+    /// The bytes of the stack that have been written since.
+    written: Vec<std::ops::Range<u32>>,
 }
 
 /// The instructions that load or store up to four registers at an offset from a stack register, or from the start of the stack.
@@ -87,7 +116,7 @@ pub fn stack_access(
 
 impl<'a> Spiller<'a> {
     pub fn new(cx: &Context<'a>, has_accumulators: bool, most_lane_vgprs: usize) -> Self {
-        let (lane_operands, code, origin) = Default::default();
+        let (lane_operands, code, origin, batch) = Default::default();
         Self {
             target: cx.target,
             is_kernel: cx.is_kernel(),
@@ -96,10 +125,15 @@ impl<'a> Spiller<'a> {
             most_lanes: (most_lane_vgprs as u32).saturating_sub(1) * cx.target.wave_size(),
             has_scalars_on_stack: false,
             stack_dwords: 0,
-            rounds: 0,
+            rounds: [0; 2],
+            round: 0,
+            has_slack: false,
+            unsaved: Vec::new(),
             lane_operands,
             code,
             origin,
+            batch,
+            has_room_for_batches: cx.vgpr_limit() >= 64,
         }
     }
 
@@ -132,17 +166,22 @@ impl<'a> Spiller<'a> {
             (0..len).for_each(|index| homes[(group.first + index) as usize] = Some(first.advanced(index)));
         }
         let homes: Vec<_> = (0..homes.len() as Reg).map(|reg| homes[webs.leader(reg) as usize]).collect();
-        self.rounds += 1;
+        let is_scalar = places.iter().any(|&(group, _)| mir.groups[group as usize].bank == Bank::Scalar);
+        self.rounds[usize::from(is_scalar)] += 1;
+        (self.round, self.has_slack) =
+            (self.rounds[usize::from(is_scalar)], self.has_room_for_batches && self.rounds[0] <= 2);
         for block in 0..mir.blocks.len() {
             let old = std::mem::take(&mut mir.blocks[block].code);
             // The temporaries that hold each run of registers, and where they were filled.
             let mut fetched = FxHashMap::default();
             let mut rest = &old[..];
+            self.batch = Batch::default();
             while !rest.is_empty() {
                 let len =
                     1 + rest[1..].iter().take_while(|&&index| mir.instrs[index as usize].has(Traits::GLUED)).count();
                 self.rewrite(mir, rest.split_off(..len).unwrap_or_default(), &homes, &mut fetched);
             }
+            self.save_loaded(mir);
             mir.blocks[block].code = std::mem::take(&mut self.code);
         }
     }
@@ -158,6 +197,20 @@ impl<'a> Spiller<'a> {
         let home_of = |reg: Reg| homes.get(reg as usize).copied().flatten();
         let first = mir.instrs[unit[0] as usize];
         self.origin = first.origin;
+        let own_run = |unsaved: &Unsaved, home: Home, len: usize| {
+            (home, len as u32) == (Home::Stack(unsaved.offset), unsaved.len)
+        };
+        let disturbs = |instr: &Instr, unsaved: &Unsaved| {
+            let overlaps = |slot| matches!(home_of(instr.regs[slot]), Some(home @ Home::Stack(offset)) if offset < unsaved.offset + 4 * unsaved.len && unsaved.offset < offset + 4 * instr.run(slot).len() as u32 && (instr.has(Traits::COPY) || !own_run(unsaved, home, instr.run(slot).len())));
+            instr.has(Traits::BARRIER)
+                || self.code.len() - unsaved.at > 2 * BATCH_REACH
+                || (0..Slot::COUNT).any(overlaps)
+        };
+        if self.unsaved.iter().any(|unsaved| unit.iter().any(|&index| disturbs(&mir.instrs[index as usize], unsaved)))
+            || self.unsaved.iter().map(|unsaved| unsaved.len).sum::<u32>() >= BATCH_DWORDS
+        {
+            self.save_loaded(mir);
+        }
         if unit.len() == 1 && self.rewrite_move(mir, &first, &home_of) {
             first.each_write(|_| fetched.clear());
             return;
@@ -178,9 +231,14 @@ impl<'a> Spiller<'a> {
                     temporaries.iter().find(|(covered, _)| covered.start <= run.start && run.end <= covered.end);
                 let temporary = match covering {
                     Some((covered, temporary)) => temporary + (run.start - covered.start),
+                    None if let Some(unsaved) =
+                        self.unsaved.iter().find(|unsaved| own_run(unsaved, home, run.len())) =>
+                    {
+                        unsaved.temporary
+                    }
                     None => {
                         let is_recent =
-                            |&&(_, at): &&(Reg, usize)| self.code.len() - at <= REUSE_DISTANCE && self.rounds < 4;
+                            |&&(_, at): &&(Reg, usize)| self.code.len() - at <= REUSE_DISTANCE && self.round < 4;
                         let recent = fetched.get(&(run.start, run.len())).filter(is_recent).filter(|_| {
                             unit.len() == 1 && !instr.writes_slot(slot) && mir.bank(run.start) != Bank::Accumulator
                         });
@@ -192,7 +250,7 @@ impl<'a> Spiller<'a> {
                                 .unwrap_or(Bank::Vector);
                             let temporary = Self::temporary(mir, bank, run.len());
                             if instr.reads_slot(slot) {
-                                self.transfer_run(mir, temporary, home, run.len() as u32, false);
+                                self.fetch(mir, temporary, home, run.len() as u32);
                                 fetched.insert((run.start, run.len()), (temporary, self.code.len()));
                             }
                             temporary
@@ -209,10 +267,29 @@ impl<'a> Spiller<'a> {
             }
         }
         self.code.extend(unit);
+        if unit.iter().any(|&index| mir.instrs[index as usize].has(Traits::BARRIER)) {
+            self.batch = Batch::default();
+        }
         if !saves.is_empty() || unit.iter().any(|&index| mir.instrs[index as usize].has(Traits::BARRIER)) {
             fetched.clear();
         }
-        saves.into_iter().for_each(|(temporary, home, len)| self.transfer_run(mir, temporary, home, len, true));
+        for (temporary, home, len) in saves {
+            match home {
+                _ if self.unsaved.iter().any(|unsaved| unsaved.temporary == temporary) => {}
+                Home::Stack(offset)
+                    if self.has_slack && unit.len() == 1 && first.has(Traits::LOAD) && !first.has(Traits::BARRIER) =>
+                {
+                    self.unsaved.push(Unsaved { temporary, offset, len, at: self.code.len() })
+                }
+                _ => self.transfer_run(mir, temporary, home, len, true),
+            }
+        }
+    }
+
+    fn save_loaded(&mut self, mir: &mut Mir) {
+        for Unsaved { temporary, offset, len, .. } in std::mem::take(&mut self.unsaved) {
+            self.transfer_run(mir, temporary, Home::Stack(offset), len, true);
+        }
     }
 
     /// A copy between a home and a register of the bank that it serves is just the transfer, and one within a home is
@@ -267,6 +344,22 @@ impl<'a> Spiller<'a> {
         index
     }
 
+    fn fetch(&mut self, mir: &mut Mir, first: Reg, home: Home, len: u32) {
+        let start = self.code.len();
+        self.transfer_run(mir, first, home, len, false);
+        let Home::Stack(offset) = home else { return };
+        let (batch, count) = (&mut self.batch, self.code.len() - start);
+        let is_current = batch.written.iter().all(|bytes| bytes.end <= offset || offset + 4 * len <= bytes.start);
+        let has_room =
+            (1..=BATCH_DWORDS.saturating_sub(len)).contains(&batch.dwords) && start - batch.end <= BATCH_REACH;
+        if self.has_slack && has_room && is_current {
+            self.code[batch.end..].rotate_right(count);
+            (batch.end, batch.dwords) = (batch.end + count, batch.dwords + len);
+        } else {
+            *batch = Batch { end: self.code.len(), dwords: len, written: Vec::new() };
+        }
+    }
+
     fn transfer_run(&mut self, mir: &mut Mir, first: Reg, home: Home, len: u32, saves: bool) {
         let is_even = (first - mir.group(first).first).is_multiple_of(2);
         match home {
@@ -281,6 +374,9 @@ impl<'a> Spiller<'a> {
 
     /// Gives the access. With no register, its data is left open.
     fn transfer_on_stack(&mut self, mir: &mut Mir, first: Reg, offset: u32, len: u32, saves: bool) -> (u32, Slot) {
+        if saves && self.batch.dwords > 0 {
+            self.batch.written.push(offset..offset + 4 * len);
+        }
         let base = if mir.has_calls { abi::FRAME_POINTER } else { abi::STACK_POINTER };
         let (setup, access) = stack_access(self.target, saves, (!self.is_kernel).then_some(base), offset, len);
         let glue =

@@ -5,7 +5,16 @@ use madcap_amd_isa::{Feature, Flags, Form, Modifier, Op as I, Operand, Setting, 
 use super::Combiner;
 use super::fields::LOW_HALF;
 use crate::mir::{Bank, Instr, Reg, Traits};
-use crate::operands::HALF_LOADS;
+
+/// A 16-bit load, and those that write only the low half and only the high half of a register.
+#[rustfmt::skip]
+const HALF_LOADS: [[I; 3]; 5] = [
+    [I::DS_LOAD_U16, I::DS_LOAD_U16_D16, I::DS_LOAD_U16_D16_HI],
+    [I::GLOBAL_LOAD_U16, I::GLOBAL_LOAD_D16_B16, I::GLOBAL_LOAD_D16_HI_B16],
+    [I::BUFFER_LOAD_U16, I::BUFFER_LOAD_D16_B16, I::BUFFER_LOAD_D16_HI_B16],
+    [I::FLAT_LOAD_U16, I::FLAT_LOAD_D16_B16, I::FLAT_LOAD_D16_HI_B16],
+    [I::SCRATCH_LOAD_U16, I::SCRATCH_LOAD_D16_B16, I::SCRATCH_LOAD_D16_HI_B16],
+];
 
 impl Combiner<'_> {
     pub(super) fn pack_in_place(&mut self, index: u32) -> bool {

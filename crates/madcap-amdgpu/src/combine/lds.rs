@@ -81,22 +81,12 @@ impl Combiner<'_> {
 
     /// Whether a waiting access can still be paired with one that comes after `later`.
     fn may_cross(&self, waiting: &Instr, later: &Instr) -> bool {
-        let extent =
-            |store: &Instr| store.inst.immediate..store.inst.immediate + 4 * i32::from(store.inst[Slot::DATA].dwords());
-        match waiting.has(Traits::WRITES_LDS) {
-            _ if later.has(Traits::BARRIER) => false,
-            false => !later.has(Traits::WRITES_LDS),
-            true => {
-                let is_single_store = later.has(Traits::PLAIN)
-                    && later.has(Traits::WRITES_LDS)
-                    && later.inst[Slot::DATA1].is_off()
-                    && later.inst.row.format == waiting.inst.row.format;
-                let (a, b) = (extent(waiting), extent(later));
-                is_single_store
-                    && later.regs[Slot::ADDR.index()] == waiting.regs[Slot::ADDR.index()]
-                    && (a.end <= b.start || b.end <= a.start)
-            }
-        }
+        !later.has(Traits::BARRIER)
+            && (if waiting.has(Traits::WRITES_LDS) {
+                waiting.is_apart_from(later)
+            } else {
+                !later.has(Traits::WRITES_LDS)
+            })
     }
 
     fn with_two_offsets(&self, mut instr: Instr, op: I, offsets: [i32; 2]) -> Instr {

@@ -2,6 +2,8 @@
 
 use madcap_amd_isa::{Generation, Inst, Op as I, Operand, Slot, Target, symbolic};
 
+use rustc_hash::FxHashSet;
+
 use super::with_operands;
 use crate::allocate::{Allocation, stack_access};
 use crate::code::{CodeBlock, Item};
@@ -20,13 +22,21 @@ pub struct Frame<'a> {
     /// What a function that is not a kernel must restore in its active lanes, and in all lanes.
     saved: Vec<Operand>,
     saved_whole: Vec<Operand>,
+    /// Scalar registers that are kept in the lanes of the last of those instead.
+    in_lanes: Vec<Operand>,
     code: Vec<Item>,
 }
 
 impl<'a> Frame<'a> {
     pub fn of(selected: &'a Selected, allocation: &Allocation, cx: &Context<'a>) -> Self {
-        let mut frame =
-            Self { selected, target: cx.target, saved: Vec::new(), saved_whole: Vec::new(), code: Vec::new() };
+        let mut frame = Self {
+            selected,
+            target: cx.target,
+            saved: Vec::new(),
+            saved_whole: Vec::new(),
+            in_lanes: Vec::new(),
+            code: Vec::new(),
+        };
         if !cx.is_kernel() {
             let used = allocation.numbers.iter().zip(0..).map(|(&number, reg)| (selected.mir.bank(reg), number));
             let used = used.chain(selected.mir.has_calls.then_some((Bank::Scalar, abi::FRAME_POINTER)));
@@ -37,8 +47,43 @@ impl<'a> Frame<'a> {
             frame.saved.sort_unstable_by_key(|operand| operand.code());
             frame.saved.dedup();
             frame.saved_whole = allocation.lane_vgprs.iter().map(|&number| Operand::vgpr(number as u8)).collect();
+            frame.move_scalars_to_lanes(allocation, cx);
         }
         frame
+    }
+
+    /// Where a register is free for it, and there are enough of them to pay for saving that.
+    fn move_scalars_to_lanes(&mut self, allocation: &Allocation, cx: &Context<'_>) {
+        const FEWEST: usize = 3;
+        let mir = &self.selected.mir;
+        let scalars =
+            self.saved.partition_point(|register| !register.is_vector()).min(self.target.wave_size() as usize);
+        let used = allocation
+            .numbers
+            .iter()
+            .zip(0..)
+            .filter(|&(_, reg)| mir.bank(reg) == Bank::Vector)
+            .map(|(&number, _)| number);
+        let used: FxHashSet<_> = used.chain(allocation.lane_vgprs.iter().copied()).collect();
+        let is_free = |number: &u16| {
+            !used.contains(number) && (!mir.has_calls || abi::is_callee_saved(self.target, Bank::Vector, *number))
+        };
+        if let Some(free) =
+            (abi::SPARE_VGPRS.end..cx.vgpr_limit().min(256) as u16).find(is_free).filter(|_| scalars >= FEWEST)
+        {
+            self.in_lanes = self.saved.drain(..scalars).collect();
+            self.saved_whole.push(Operand::vgpr(free as u8));
+        }
+    }
+
+    fn transfer_lanes(&mut self, saves: bool) {
+        let Some(&holder) = self.saved_whole.last() else { return };
+        for (register, lane) in self.in_lanes.clone().into_iter().zip(0..) {
+            let (op, operands) =
+                if saves { (I::V_WRITELANE_B32, [holder, register]) } else { (I::V_READLANE_B32, [register, holder]) };
+            let target = self.target;
+            self.emit(op, &operands).set_constant(target, Slot::SRC1, lane);
+        }
     }
 
     /// Gives the bytes of stack that the function needs.
@@ -58,6 +103,7 @@ impl<'a> Frame<'a> {
             if mir.has_calls {
                 self.emit(I::S_MOV_B32, &[STACK_POINTER, FRAME_POINTER]);
             }
+            self.transfer_lanes(false);
             self.transfer_saved(false);
             for block in blocks
                 .iter_mut()
@@ -68,6 +114,7 @@ impl<'a> Frame<'a> {
             }
             self.code.clear();
             self.transfer_saved(true);
+            self.transfer_lanes(true);
             if mir.has_calls {
                 self.emit(I::S_MOV_B32, &[FRAME_POINTER, STACK_POINTER]);
                 self.emit_with_constant(I::S_ADD_U32, &[STACK_POINTER, STACK_POINTER, STACK_POINTER], scaled);

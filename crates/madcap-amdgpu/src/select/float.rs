@@ -132,7 +132,7 @@ impl Selector<'_> {
         self.valu(max, [source.clone(), source]).into()
     }
 
-    fn is_quiet(&self, value: Value, depth: u32) -> bool {
+    pub(super) fn is_quiet(&self, value: Value, depth: u32) -> bool {
         use Op::*;
         let Inst { op, ty, args: [a, b, c], .. } = self.e[value];
         match op {

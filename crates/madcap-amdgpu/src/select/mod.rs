@@ -9,6 +9,7 @@ mod buffers;
 mod builder;
 mod calls;
 mod control;
+mod extrema;
 mod float;
 mod integer;
 mod intrinsics;
@@ -202,7 +203,8 @@ impl Selector<'_> {
             }
             Op::Build => self.build(value),
             Op::Extract(index) => self.extract(value, index),
-            Op::Select => self.choose(value),
+            Op::Select => self.selected_extremum(value).unwrap_or_else(|| self.choose(value)),
+            Op::MinNum | Op::MaxNum if let Some(words) = self.nested_extremum(value) => words,
             Op::Alloca(size, align) => self.frame(size, align),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::CompareSwap(_) => self.memory(value),
             Op::Fence(ordering, scope) => {
