@@ -149,8 +149,6 @@ pub struct Variable {
     pub section: Option<Box<[u8]>>,
     /// None for a declaration.
     pub initializer: Option<Initializer>,
-    /// Linked in, so nothing but the IR can name it, and it may be dropped when unused.
-    pub is_from_library: bool,
     /// What `nvvm.annotations` says of it, such as `managed` or `texture`.
     pub attributes: Attributes,
 }

@@ -157,9 +157,6 @@ impl Linker<'_, '_> {
         check_agreement(old, &data)?;
         if !old.is_defined() || matches!(old.linkage, Linkage::Internal | Linkage::AvailableExternally) {
             (data.linkage, data.visibility) = (Linkage::Internal, Visibility::Default);
-            if let SymbolKind::Variable(variable) = &mut data.kind {
-                variable.is_from_library = true;
-            }
         }
         self.module.symbols[ours] = data;
         body.map(|f| self.moved_body(library, f, ours)).transpose()
@@ -323,7 +320,7 @@ fn define_control_constants(module: &mut Module, settings: &Settings<'_>) -> FxH
         let SymbolKind::Variable(variable) = &mut data.kind else { continue };
         if variable.ty.is_small_int() && variable.constant && !variable.externally_initialized {
             let contents = variable.initializer.get_or_insert_with(|| {
-                (data.linkage, variable.is_from_library) = (Linkage::Internal, true);
+                data.linkage = Linkage::Internal;
                 let bytes = supplied.to_le_bytes()[..variable.ty.width().div_ceil(8) as usize].into();
                 Initializer { bytes, relocations: Vec::new() }
             });

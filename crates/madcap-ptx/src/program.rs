@@ -111,9 +111,7 @@ impl<'m> Program<'m> {
                     roots.extend(self.is_defined(symbol).then_some(symbol));
                 }
                 // Assembly can name an internal variable without the IR showing it, and so can the host.
-                (SymbolKind::Variable(variable), _) => {
-                    roots.extend((self.is_defined(symbol) && !variable.is_from_library).then_some(symbol))
-                }
+                (SymbolKind::Variable(_), _) => roots.extend(self.is_defined(symbol).then_some(symbol)),
                 _ => roots.extend((self.is_defined(symbol) && data.linkage != Linkage::Internal).then_some(symbol)),
             }
         }

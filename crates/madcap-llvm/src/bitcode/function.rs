@@ -49,6 +49,7 @@ pub(super) struct BodyReader<'r, 'a> {
     finished_blocks: u64,
     instructions: Vec<Made>,
     subprogram: Option<u64>,
+    pub atomic_guess: Type,
 }
 
 impl<'a> Deref for BodyReader<'_, 'a> {
@@ -68,9 +69,24 @@ impl DerefMut for BodyReader<'_, '_> {
 }
 
 impl Reader<'_> {
+    /// Until LLVM 13, only a typed pointer told the type of an `atomicrmw` whose operand is defined further on. Pointers
+    /// have no types here, so each likely one is tried, and the operand's definition refutes those that are wrong.
     pub(super) fn function_body(&mut self, symbol: Symbol, extent: Extent) -> Result<Function> {
+        let (offset, mut outcome) = (self.offset, self.decode_body(symbol, extent, Type::I32));
+        for guess in [Type::I64, Type::F32, Type::F64, Type::I16, Type::I8, Type::F16] {
+            if std::mem::take(&mut self.has_guessed) && outcome.is_err() {
+                self.offset = offset;
+                outcome = self.decode_body(symbol, extent, guess);
+            }
+        }
+        outcome
+    }
+
+    fn decode_body(&mut self, symbol: Symbol, extent: Extent, atomic_guess: Type) -> Result<Function> {
         /// A little less than a typical instruction takes, to size the arena.
         const BYTES_PER_VALUE: usize = 5;
+        self.local_constants.clear();
+        self.forget_local_metadata();
         let origin = Origin { offset: self.offset, line: LineId::default() };
         let body = Body::new(&self.module, symbol, origin, extent.bytes().len() / BYTES_PER_VALUE);
         self.first_local_constant = self.module_values() + body.f.params.len() as u64;
@@ -83,14 +99,12 @@ impl Reader<'_> {
             finished_blocks: 0,
             instructions: Vec::new(),
             subprogram: None,
+            atomic_guess,
             reader: self,
         };
         reader.records(extent)?;
         reader.give_lines()?;
-        let body = reader.body;
-        self.local_constants.clear();
-        self.forget_local_metadata();
-        body.finish(&self.module)
+        reader.body.finish(&reader.reader.module)
     }
 }
 

@@ -299,7 +299,11 @@ impl BodyReader<'_, '_> {
                 let address = self.typed_value(r)?;
                 let operand = match code {
                     code::ATOMIC => self.typed_value(r)?,
-                    _ => self.value(Reference { number: self.absolute(r.take()?), ty: None })?,
+                    _ => {
+                        let number = self.absolute(r.take()?);
+                        self.has_guessed |= number >= self.next_number();
+                        self.value(Reference { number, ty: Some(self.atomic_guess) })?
+                    }
                 };
                 let ([kind, volatile, ordering, scope], [align], ty) = (r.array()?, r.padded(), self.body.ty(operand));
                 let operation = self.known(atomic_op(kind), "atomic operation", kind)?;

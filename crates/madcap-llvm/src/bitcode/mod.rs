@@ -69,6 +69,7 @@ pub struct Reader<'a> {
     local_constants: Shelf,
     local_metadata: metadata::Table,
     local_nodes: FxHashMap<u64, NodeId>,
+    has_guessed: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -91,6 +92,7 @@ impl<'a> Reader<'a> {
             local_constants: Shelf::default(),
             local_metadata: metadata::Table::default(),
             local_nodes: FxHashMap::default(),
+            has_guessed: false,
         }
     }
 
@@ -171,7 +173,6 @@ impl<'a> Reader<'a> {
                     externally_initialized,
                     section: self.index.sections.get((section as usize).wrapping_sub(1)).cloned(),
                     initializer: None,
-                    is_from_library: false,
                     attributes: Attributes::default(),
                 })
             }

@@ -172,7 +172,6 @@ impl<'a> Parser<'a> {
             externally_initialized,
             section,
             initializer: None,
-            is_from_library: false,
             attributes,
         };
         self.describe(symbol, qualifiers, space, SymbolKind::Variable(variable));

@@ -124,7 +124,6 @@ impl CallGraph {
                 align: Align::BYTE,
                 constant: true,
                 externally_initialized: false,
-                is_from_library: false,
                 section: None,
                 initializer: None,
                 attributes: Attributes::default(),

@@ -7,8 +7,10 @@ target triple = "nvptx64-nvidia-cuda"
 declare { i32, i1 } @llvm.nvvm.shfl.sync.i32(i32, i32, i32, i32, i32)
 
 define void @kernel(%pair* byval align 8 %in, i64 addrspace(1)* %out) !dbg !5 {
-  %at = getelementptr inbounds %pair, %pair* %in, i64 0, i32 1, !dbg !7
-  %wide = load i64, i64* %at, align 8, !dbg !7
+  br label %first
+
+; Its operand comes later, and the record does not give its type.
+second:
   %old = atomicrmw add i64 addrspace(1)* %out, i64 %wide seq_cst
   %narrow = trunc i64 %old to i32
   %both = call { i32, i1 } @llvm.nvvm.shfl.sync.i32(i32 -1, i32 3, i32 %narrow, i32 1, i32 31)
@@ -17,6 +19,11 @@ define void @kernel(%pair* byval align 8 %in, i64 addrspace(1)* %out) !dbg !5 {
   %word = bitcast i64 addrspace(1)* %out to i32 addrspace(1)*
   %swap = cmpxchg weak i32 addrspace(1)* %word, i32 %theirs, i32 %mask monotonic monotonic
   ret void
+
+first:
+  %at = getelementptr inbounds %pair, %pair* %in, i64 0, i32 1, !dbg !7
+  %wide = load i64, i64* %at, align 8, !dbg !7
+  br label %second
 }
 
 !nvvm.annotations = !{!0}
