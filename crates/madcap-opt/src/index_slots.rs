@@ -15,10 +15,10 @@ pub fn index_slots(e: &mut Editor<'_>) -> bool {
     let objects = Objects::of(e);
     let (mut is_unfit, mut indexed) = (vec![false; e.f.value_count()], Vec::new());
     for value in e.f.placed() {
-        let Inst { op, ty, args: [address, stored, _], .. } = e[value];
+        let Inst { op, args: [address, ..], .. } = e[value];
         let Some((access, (slot, usage))) = op.access().zip(objects.behind(address)) else { continue };
         let Op::Alloca(size, align) = e[slot].op else { continue };
-        let lane = if ty == Type::VOID { e.ty(stored) } else { ty };
+        let lane = e.accessed_type(value);
         let bytes = e.types().store_size(lane) as u32;
         let is_fixed = terms(e, address).all(|term| e.bits_of(term).is_some());
         let fits = matches!(lane, Type::I32 | Type::F32 | Type::I64 | Type::F64)

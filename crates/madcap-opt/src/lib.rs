@@ -34,6 +34,7 @@ mod multiply_add;
 mod offsets;
 mod pack;
 mod portable;
+mod products;
 mod promote_slots;
 mod read_only;
 mod sink;
@@ -75,6 +76,7 @@ pub mod passes {
     pub use crate::multiply_add::{fuse_multiply_adds, shape_integer_multiply_adds};
     pub use crate::offsets::split_offsets;
     pub use crate::pack::pack_pairs;
+    pub use crate::products::reduce_products;
     pub use crate::promote_slots::promote_slots;
     pub use crate::read_only::{mark_read_only_loads, mark_unwritten_parameters};
     pub use crate::sink::sink;

@@ -58,10 +58,6 @@ pub fn merge_accesses(e: &mut Editor<'_>) {
     e.sweep(|e, value| Some(runs.get_mut(run_of[value.index()] as usize)?.rewrite(e, value)));
 }
 
-fn data_type(e: &Editor<'_>, access: Value) -> Type {
-    if e.ty(access) == Type::VOID { e.ty(e[access].args[1]) } else { e.ty(access) }
-}
-
 fn collect(e: &Editor<'_>, block: Block, effects: &mut Vec<Effect>, candidates: &mut Vec<Candidate>) {
     effects.clear();
     candidates.clear();
@@ -72,7 +68,7 @@ fn collect(e: &Editor<'_>, block: Block, effects: &mut Vec<Effect>, candidates: 
                 if access.is_plain()
                     && let Some(location) = e.location(value) =>
             {
-                let lane_bits = e.types().lane_bits(data_type(e, value));
+                let lane_bits = e.types().lane_bits(e.accessed_type(value));
                 if matches!(lane_bits, 8 | 16 | 32 | 64) {
                     let align = access.align.max(e.known(location.base).align_at(location.start));
                     let group = (location.base, writes, lane_bits, access.hints.bits());

@@ -159,8 +159,9 @@ impl Packer {
                 is_wanted && self.pairs[first..].iter().take(4).any(|pair| !is_transparent(e[pair.lanes[0]].op));
             let gathering = if is_charged { self.gathering_cost(e, lanes) } else { 0 };
             if affinity(e, a, b) == 2 {
-                gain +=
-                    HALF * (i32::from(is_charged && is_half && a != b) - i32::from(is_charged && e[a].op.is_leaf()));
+                gain += HALF
+                    * (i32::from(is_charged && is_half && a != b)
+                        - i32::from(is_charged && e.f.const_bits(a).is_some_and(|bits| bits != 0)));
             } else if let Some(pair) = self.pair(a).filter(|pair| pair.lanes.contains(&b)) {
                 gain -= if pair.is_packed || is_transparent(op) { 0 } else { gathering };
             } else if self.can_pair(e, lanes) {

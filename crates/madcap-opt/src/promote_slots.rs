@@ -30,12 +30,24 @@ struct Variable {
     /// The type of the first access that covers just this variable, or else one with as many bytes.
     ty: Option<Type>,
     /// The blocks that store to it.
-    stores: Vec<Block>,
+    stores: SmallVec<[Block; 4]>,
     /// Whether some block reads it before writing it. If none does, it needs no phis.
     crosses_blocks: bool,
 }
 
+/// A load or a store within a slot.
+struct Use {
+    value: Value,
+    block: Block,
+    slot: u32,
+    bytes: Range<i64>,
+    /// The variables that it covers.
+    variables: Range<usize>,
+}
+
 struct Slots {
+    /// In dominance order.
+    uses: Vec<Use>,
     slots: Vec<Slot>,
     pointers: Vec<Option<Pointer>>,
     variables: Vec<Variable>,
@@ -57,7 +69,12 @@ pub fn promote_slots(e: &mut Editor<'_>) -> bool {
 
 impl Slots {
     fn find(e: &Editor<'_>) -> Self {
-        let mut found = Self { slots: Vec::new(), pointers: vec![None; e.f.value_count()], variables: Vec::new() };
+        let mut found = Self {
+            uses: Vec::new(),
+            slots: Vec::new(),
+            pointers: vec![None; e.f.value_count()],
+            variables: Vec::new(),
+        };
         for value in e.in_order() {
             let Inst { op, ty, args: [base, bytes, _], .. } = e[value];
             found.pointers[value.index()] = match op {
@@ -73,16 +90,23 @@ impl Slots {
                 _ => None,
             };
         }
-        for user in e.f.placed() {
-            for (position, arg) in e.f.args(user).iter().enumerate() {
-                let Some(pointer) = found.pointers[arg.index()] else { continue };
-                let is_tame = position == 0
-                    && (found.pointers[user.index()].is_some()
-                        || matches!(e[user].op, Op::LifetimeStart | Op::LifetimeEnd)
-                        || found.bytes_accessed(e, user).is_some());
-                found.slots[pointer.slot as usize].escapes |= !is_tame;
+        for &block in e.dominators.preorder() {
+            for &user in &e.f[block].insts {
+                for (position, arg) in e.f.args(user).iter().enumerate() {
+                    let Some(pointer @ Pointer { slot, .. }) = found.pointers[arg.index()] else { continue };
+                    if position == 0
+                        && let Some(bytes) = found.bytes_accessed(e, user, pointer)
+                    {
+                        found.uses.push(Use { value: user, block, slot, bytes, variables: 0..0 });
+                        continue;
+                    }
+                    let is_tame = found.pointers[user.index()].is_some()
+                        || matches!(e[user].op, Op::LifetimeStart | Op::LifetimeEnd);
+                    found.slots[slot as usize].escapes |= position > 0 || !is_tame;
+                }
             }
         }
+        found.uses.retain(|access| !found.slots[access.slot as usize].escapes);
         found
     }
 
@@ -94,54 +118,43 @@ impl Slots {
     }
 
     /// The bytes that a load or store touches, if it is within a slot and can be done in registers.
-    fn bytes_accessed(&self, e: &Editor<'_>, value: Value) -> Option<Range<i64>> {
+    fn bytes_accessed(&self, e: &Editor<'_>, value: Value, pointer: Pointer) -> Option<Range<i64>> {
         let (Op::Load(access) | Op::Store(access)) = e[value].op else { return None };
-        let pointer = (*self.pointers.get(e[value].args[0].index())?)?;
-        let location = e.location(value).filter(|_| !access.hints.contains(Hints::VOLATILE))?;
-        let start = pointer.position.checked_add(location.start)?;
-        let (end, slot) = (start.checked_add(location.size as i64)?, &self.slots[pointer.slot as usize].bytes);
-        (slot.start <= start && end <= slot.end).then_some(start..end)
-    }
-
-    fn promoted_access(&self, e: &Editor<'_>, value: Value) -> Option<Range<i64>> {
-        self.bytes_accessed(e, value).filter(|_| self.is_promoted(e[value].args[0]))
-    }
-
-    fn variables_in(&self, bytes: &Range<i64>) -> Range<usize> {
-        let index_of = |position| self.variables.partition_point(|variable| variable.bytes.start < position);
-        index_of(bytes.start)..index_of(bytes.end)
+        let start = pointer.position.checked_add(access.offset.into())?;
+        let end = start.checked_add(e.types().store_size(e.accessed_type(value)) as i64)?;
+        let slot = &self.slots[pointer.slot as usize].bytes;
+        (slot.start <= start && end <= slot.end && !access.hints.contains(Hints::VOLATILE)).then_some(start..end)
     }
 
     fn cut(&mut self, e: &Editor<'_>) {
-        let accesses = e.f.placed().filter_map(|value| self.promoted_access(e, value));
-        let mut cuts: Vec<_> = accesses.flat_map(|bytes| [bytes.start, bytes.end]).collect();
+        let mut cuts: Vec<_> = self.uses.iter().flat_map(|access| [access.bytes.start, access.bytes.end]).collect();
         cuts.sort_unstable();
         cuts.dedup();
-        let variable =
-            |pair: &[i64]| Variable { bytes: pair[0]..pair[1], ty: None, stores: Vec::new(), crosses_blocks: false };
+        let variable = |pair: &[i64]| Variable {
+            bytes: pair[0]..pair[1],
+            ty: None,
+            stores: SmallVec::new(),
+            crosses_blocks: false,
+        };
         self.variables = cuts.windows(2).map(variable).collect();
-        for &block in e.dominators.preorder() {
-            for &value in &e.f[block].insts {
-                let Some(bytes) = self.promoted_access(e, value) else { continue };
-                let is_store = e.ty(value) == Type::VOID;
-                let covered = self.variables_in(&bytes);
-                for variable in &mut self.variables[covered] {
-                    if variable.bytes == bytes {
-                        variable.ty.get_or_insert(if is_store { e.ty(e[value].args[1]) } else { e.ty(value) });
-                    }
-                    match (variable.stores.last() == Some(&block), is_store) {
-                        (false, true) => variable.stores.push(block),
-                        (false, false) => variable.crosses_blocks = true,
-                        (true, _) => {}
-                    }
+        for Use { value, block, bytes, variables, .. } in &mut self.uses {
+            let first = cuts.partition_point(|&cut| cut < bytes.start);
+            *variables = first..first + cuts[first..].iter().take_while(|&&cut| cut < bytes.end).count();
+            for variable in &mut self.variables[variables.clone()] {
+                if variable.bytes == *bytes {
+                    variable.ty.get_or_insert(e.accessed_type(*value));
+                }
+                match (variable.stores.last() == Some(block), e.ty(*value) == Type::VOID) {
+                    (false, true) => variable.stores.push(*block),
+                    (false, false) => variable.crosses_blocks = true,
+                    (true, _) => {}
                 }
             }
         }
         // A type with padding bits cannot hold all that a wider store may write.
-        for value in e.f.placed().filter(|&value| e.ty(value) == Type::VOID) {
-            let Some(bytes) = self.promoted_access(e, value) else { continue };
-            let (covered, stored) = (self.variables_in(&bytes), e.ty(e[value].args[1]));
-            for variable in &mut self.variables[covered] {
+        for store in self.uses.iter().filter(|access| e.ty(access.value) == Type::VOID) {
+            let stored = e.accessed_type(store.value);
+            for variable in &mut self.variables[store.variables.clone()] {
                 variable.ty = variable.ty.filter(|&ty| ty == stored || e.types().bits(ty).is_multiple_of(8));
             }
         }
@@ -149,22 +162,30 @@ impl Slots {
 
     fn rename(&self, e: &mut Editor<'_>) {
         let variables = self.variables.iter().map(|v| (v.ty(), if v.crosses_blocks { &v.stores[..] } else { &[] }));
-        let mut current = Variables::new(e, variables);
+        let (mut current, mut uses) = (Variables::new(e, variables), self.uses.iter().peekable());
         e.sweep(|e, value| {
             current.visit(e, value);
-            let Inst { op, args: [address, stored, _], .. } = e[value];
+            let Inst { op, ty, args: [address, stored, _], .. } = e[value];
             if matches!(op, Op::LifetimeStart | Op::LifetimeEnd) && self.is_promoted(address) {
                 return Some(Value::NONE);
             }
-            let covered = self.variables_in(&self.promoted_access(e, value)?);
-            let types: SmallVec<[_; 8]> = self.variables[covered.clone()].iter().map(Variable::ty).collect();
-            if let Op::Store(_) = op {
-                let pieces = recut(e, &[stored], &types);
-                covered.zip(pieces).for_each(|(variable, piece)| current.set(e, variable, piece));
-                return Some(Value::NONE);
+            let covered = uses.next_if(|access| access.value == value)?.variables.clone();
+            let is_whole = covered.len() == 1 && self.variables[covered.start].ty == Some(e.accessed_type(value));
+            match op {
+                Op::Store(_) if is_whole => current.set(e, covered.start, stored),
+                Op::Store(_) => {
+                    let types: Vec<_> = self.variables[covered.clone()].iter().map(Variable::ty).collect();
+                    covered
+                        .zip(recut(e, &[stored], &types))
+                        .for_each(|(variable, piece)| current.set(e, variable, piece));
+                }
+                _ if is_whole => return Some(current.get(e, covered.start)),
+                _ => {
+                    let pieces: Values = covered.map(|variable| current.get(e, variable)).collect();
+                    return Some(recut(e, &pieces, &[ty])[0]);
+                }
             }
-            let pieces: Values = covered.map(|variable| current.get(e, variable)).collect();
-            Some(recut(e, &pieces, &[e.ty(value)])[0])
+            Some(Value::NONE)
         });
     }
 }

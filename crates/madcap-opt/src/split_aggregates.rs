@@ -22,7 +22,15 @@ pub fn split_aggregates(e: &mut Editor<'_>) {
     );
     let inner = e.inner_inserts();
     e.rule = Some(split);
-    e.sweep(|e, value| if inner[value.index()] || e.names_a_result(value) { None } else { e.revisit(value) });
+    e.sweep(|e, value| {
+        let Inst { op, ty, args: [whole, stored, _], .. } = e[value];
+        let is_concerned = match op {
+            Op::Store(_) => e.ty(stored).is_aggregate(),
+            Op::Extract(_) => e.ty(whole).is_aggregate(),
+            _ => ty.is_aggregate(),
+        };
+        (is_concerned && !inner[value.index()] && !e.names_a_result(value)).then(|| e.revisit(value))?
+    });
     e.rule = None;
 }
 

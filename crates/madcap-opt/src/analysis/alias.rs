@@ -30,11 +30,17 @@ impl Location {
 }
 
 impl Editor<'_> {
+    /// What a load, store or atomic moves.
+    #[inline]
+    pub fn accessed_type(&self, access: Value) -> Type {
+        if self.ty(access) == Type::VOID { self.ty(self[access].args[1]) } else { self.ty(access) }
+    }
+
     /// Where a load, store or atomic goes.
     pub fn location(&self, value: Value) -> Option<Location> {
         let inst = &self[value];
         let (access, base) = (inst.op.access()?, inst.args[0]);
-        let size = self.types().store_size(if inst.ty == Type::VOID { self.ty(inst.args[1]) } else { inst.ty });
+        let size = self.types().store_size(self.accessed_type(value));
         Some(Location { base, start: access.offset.into(), size, object: self.object_of(base) })
     }
 

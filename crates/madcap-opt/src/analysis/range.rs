@@ -57,15 +57,8 @@ impl Editor<'_> {
         let Inst { op: Op::ICmp(cond), args: [tested, bound, _], .. } = self[test] else { return None };
         let ty = self.ty(tested);
         let range = Range::passing(if outcome { cond } else { cond.inverse() }, self.bits_of(bound)?, ty)?;
-        Some(match self[tested] {
-            Inst { op: Op::Add, args: [inner, added, _], flags, .. }
-                if let Some(added) = self.bits_of(added)
-                    && !flags.intersects(Flags::NO_WRAP) =>
-            {
-                (inner, Range { first: range.first.wrapping_sub(added) & ty.mask(), ..range })
-            }
-            _ => (tested, range),
-        })
+        let (inner, added) = self.with_constant(tested, Op::Add).unwrap_or((tested, 0));
+        Some((inner, Range { first: range.first.wrapping_sub(added) & ty.mask(), ..range }))
     }
 
     /// What `fact` being `holds` says of the condition `asked`.

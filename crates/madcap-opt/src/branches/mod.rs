@@ -3,6 +3,7 @@
 //! Blocks are taken bottom up, so a nest of conditionals folds from the inside out in one pass. Loop headers stay, and no
 //! edit joins two loops or splits one, since threads meet again by that structure.
 
+mod common;
 mod convert;
 mod thread;
 
@@ -22,13 +23,24 @@ struct Tidier {
 
 /// Gives whether it changed anything.
 pub fn tidy_branches(e: &mut Editor<'_>) -> bool {
-    let order = e.dominators.preorder().to_vec();
+    let mut order = e.dominators.preorder().to_vec();
     if order.len() == 1 {
         return false;
     }
     let mut tidier = Tidier { is_header: vec![false; e.f.blocks.len()] };
     order.iter().for_each(|&block| tidier.is_header[block.index()] = e.is_header(block));
-    let mut changed = false;
+    let mut changed = common::merge_returns(e, &order);
+    for index in 0..order.len() {
+        let join = order[index];
+        if (2..=MOST_PREDS).contains(&e.f[join].preds.len())
+            && !tidier.is_header[join.index()]
+            && let Some(block) = common::sink_stores(e, join)
+        {
+            order.push(block);
+            changed = true;
+        }
+    }
+    tidier.is_header.resize(e.f.blocks.len(), false);
     for &block in order.iter().rev() {
         while !e.f[block].insts.is_empty() && tidier.step(e, block) {
             changed = true;
@@ -71,6 +83,7 @@ impl Tidier {
             Op::Switch => simplify_switch(e, block),
             Op::Branch => {
                 avoid_unreachable(e, block)
+                    || common::hoist_common(e, block)
                     || self.convert_to_selects(e, block).is_some()
                     || self.merge_conditions(e, block).is_some()
             }

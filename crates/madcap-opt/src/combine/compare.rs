@@ -3,6 +3,7 @@
 use madcap_ir::*;
 
 use crate::analysis::Range;
+use crate::fold::floats::number;
 use crate::{Editor, Node};
 
 pub fn compare(e: &mut Editor<'_>, cond: IntCond, a: Value, b: Value) -> Option<Value> {
@@ -48,7 +49,18 @@ pub fn compare(e: &mut Editor<'_>, cond: IntCond, a: Value, b: Value) -> Option<
 
 /// Two tests of one value are often one.
 pub fn logic(e: &mut Editor<'_>, Node { op, args, .. }: Node<'_>) -> Option<Value> {
-    let (&[a, b], decisive) = (args, op == Op::Or) else { return None };
+    let &[a, b] = args else { return None };
+    let regrouped = |e: &mut Editor<'_>, one: Value, group: Value| {
+        let [c, d, _] = e.only_use(group, op)?.args;
+        let (joined, rest) =
+            [(c, d), (d, c)].into_iter().find_map(|(near, rest)| Some((join(e, op, one, near)?, rest)))?;
+        Some(e.binary(op, joined, rest))
+    };
+    join(e, op, a, b).or_else(|| regrouped(e, a, b)).or_else(|| regrouped(e, b, a))
+}
+
+fn join(e: &mut Editor<'_>, op: Op, a: Value, b: Value) -> Option<Value> {
+    let decisive = op == Op::Or;
     for (first, second) in [(a, b), (b, a)] {
         if let Some(outcome) = e.implied(first, !decisive, second) {
             return Some(if outcome == decisive { e.bool(decisive) } else { first });
@@ -104,13 +116,21 @@ pub fn select(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
         Op::ICmp(cond) if ty.is_small_int() && e.ty(x) == ty => {
             choice(e, cond, [x, y], [a, b]).or_else(|| choice(e, cond.inverse(), [x, y], [b, a]))
         }
-        Op::FCmp(cond) if (flags | node.flags).contains(Flags::NNAN) && node.flags.contains(Flags::NSZ) => {
+        Op::FCmp(cond) => {
             let cond = if [x, y] == [a, b] { cond } else { ([y, x] == [a, b]).then_some(cond.swapped())? };
             let op = match cond {
                 FloatCond::Olt | FloatCond::Ole | FloatCond::Ult | FloatCond::Ule => Op::MinNum,
                 FloatCond::Ogt | FloatCond::Oge | FloatCond::Ugt | FloatCond::Uge => Op::MaxNum,
                 _ => return None,
             };
+            // A minimum passes over a NaN, and takes -0 to be less than +0.
+            let [on_nan, on_tie] =
+                [None, Some(std::cmp::Ordering::Equal)].map(|order| number(e, if cond.holds(order) { a } else { b }));
+            let suits_nans = on_nan.is_some() || (flags | node.flags).contains(Flags::NNAN);
+            let suits_zeros = node.flags.contains(Flags::NSZ)
+                || on_nan.is_some_and(|bound| bound != 0.0)
+                || on_tie.is_some_and(|bound| bound != 0.0 || bound.is_sign_negative() == (op == Op::MinNum));
+            (suits_nans && suits_zeros).then_some(())?;
             Some(e.flagged(op, ty, node.flags, &[a, b]))
         }
         _ => None,

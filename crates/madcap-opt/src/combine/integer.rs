@@ -82,6 +82,14 @@ fn ordered(e: &mut Editor<'_>, Node { op, ty, flags, .. }: Node<'_>, a: Value, b
         Op::And | Op::Or if other_operand(e, a, op, b).is_some() => a,
         Op::And if other_operand(e, a, Op::Or, b).is_some() => b,
         Op::Or if other_operand(e, a, Op::And, b).is_some() => b,
+        // Writing a bit field masks away what earlier ones wrote.
+        Op::And
+            if matches!(inner.op, Op::Or | Op::Xor)
+                && let Some(mask) = constant =>
+        {
+            let (_, kept) = [(x, y), (y, x)].into_iter().find(|&(lost, _)| e.known(lost).possible(ty) & mask == 0)?;
+            e.and(kept, b)
+        }
         Op::And if e.inverse_of(a) == Some(b) => e.constant(ty, 0),
         Op::Or | Op::Xor if e.inverse_of(a) == Some(b) => e.constant(ty, u64::MAX),
         Op::Or | Op::Xor | Op::Add if inner.op == Op::Shl && e[b].op == Op::LShr => funnel_shift(e, op, a, b)?,

@@ -111,6 +111,14 @@ impl Editor<'_> {
         // The pieces of one register, back in their order, are that register.
         let origin = |piece: Value| if self[piece].op == Op::Bitcast { self[self[piece].args[0]] } else { self[piece] };
         let whole = origin(first).args[0];
+        if let (Type::I16, &[low, high], Op::Extract(at)) = (ty, pieces, self[first].op)
+            && low == first
+            && self.ty(whole) == Type::I32
+            && (self[high].op, self[high].args[0]) == (Op::Extract(at + 1), whole)
+        {
+            let moved = self.lshr(whole, at * width);
+            return Some(self.cast(Op::Trunc, moved, ty));
+        }
         let is_whole = matches!(origin(first).op, Op::Extract(_))
             && is_register(self.ty(whole))
             && self.types().bits(self.ty(whole)) == self.types().bits(ty)

@@ -212,7 +212,7 @@ fn plan(e: &mut Editor<'_>, nest: &Nest, l: &Loop, size: &Size) -> Option<(u64, 
         ));
     }
     let budget = if asked == Unroll::Wanted { FULL } else { tuning.partly_unrolled };
-    let most = (budget / size.rolled.max(1)).min(tuning.most_copies);
+    let most = (budget / size.rolled.max(size.instructions / 2).max(1)).min(tuning.most_copies);
     if size.calls || nest.exits(e, l).count() > 1 {
         return None;
     }

@@ -29,6 +29,7 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("split-offsets",          Optimizing, Shared(split_offsets)),
     ("remove-dead-code",       Optimizing, Shared(remove_dead_code)),
     ("reduce-strength",        Optimizing, Shared(reduce_strength)),
+    ("reduce-products",        Optimizing, Shared(reduce_products)),
     ("merge-accesses",         Optimizing, Shared(merge_accesses)),
     ("lay-out-frame",          Always,     Fallible(|e, _| lay_out_frame(e))),
     ("lower-space-casts",      Always,     Own(lower_space_casts)),

@@ -26,6 +26,7 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("mark-read-only-loads",  Optimizing, Shared(mark_read_only_loads)),
     ("split-offsets",         Optimizing, Shared(split_offsets)),
     ("remove-dead-code",      Optimizing, Shared(remove_dead_code)),
+    ("reduce-products",       Optimizing, Shared(reduce_products)),
     ("merge-accesses",        Optimizing, Shared(merge_accesses)),
     ("lay-out-frame",         Always,     Fallible(|e, _| lay_out_frame(e))),
     ("legalize",              Always,     Shared(legalize)),
