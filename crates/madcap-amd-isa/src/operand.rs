@@ -195,6 +195,12 @@ impl Operand {
         Some(if self.dwords() == 1 || two.is_empty() { one } else { two })
     }
 
+    /// The register that is so many further on in the same file.
+    #[inline]
+    pub const fn advanced(self, registers: u16) -> Self {
+        Self(self.0 + registers as u32)
+    }
+
     /// The range of `dwords` registers that starts here.
     #[inline]
     pub const fn sized(self, dwords: u8) -> Self {

@@ -104,21 +104,36 @@ impl Instr {
         self.traits.intersects(traits)
     }
 
+    /// A bit for each slot.
+    #[inline]
+    pub fn written_slots(&self) -> u32 {
+        let bit = |slot: Slot, is_set: bool| u32::from(is_set) << slot.index();
+        bit(Slot::DST, true)
+            | bit(Slot::DST1, true)
+            | bit(Slot::SRC0, self.has(Traits::SWAPS))
+            | bit(Slot::DATA, self.has(Traits::RETURNS_IN_DATA))
+    }
+
+    #[inline]
+    pub fn read_slots(&self) -> u32 {
+        0xFF << Slot::SRC0.index() & 0xFF | u32::from(self.has(Traits::UPDATES)) << Slot::DST.index()
+    }
+
+    /// The slots that have a virtual register and pass a test.
+    #[inline]
+    pub fn slots(&self, test: impl Fn(Operand) -> bool) -> u32 {
+        (0..Slot::COUNT)
+            .fold(0, |slots, slot| slots | u32::from((self.regs[slot] != 0) & test(self.inst.operands[slot])) << slot)
+    }
+
     #[inline]
     pub fn writes_slot(&self, slot: usize) -> bool {
-        slot <= Slot::DST1.index()
-            || self.has(if slot == Slot::DATA.index() {
-                Traits::RETURNS_IN_DATA
-            } else if slot == Slot::SRC0.index() {
-                Traits::SWAPS
-            } else {
-                Traits::empty()
-            })
+        self.written_slots() >> slot & 1 != 0
     }
 
     #[inline]
     pub fn reads_slot(&self, slot: usize) -> bool {
-        slot > Slot::DST1.index() || slot == Slot::DST.index() && self.has(Traits::UPDATES)
+        self.read_slots() >> slot & 1 != 0
     }
 
     #[inline]
@@ -127,26 +142,27 @@ impl Instr {
         first..if first == 0 { 0 } else { first + Reg::from(self.inst.operands[slot].dwords()) }
     }
 
+    /// Visits the registers of some slots, which must all have virtual ones.
     #[inline]
-    pub fn each_read(&self, mut visit: impl FnMut(Reg)) {
-        for slot in 0..Slot::COUNT {
-            if self.regs[slot] != 0 && self.reads_slot(slot) {
-                for reg in self.run(slot) {
-                    visit(reg);
-                }
+    pub fn each_in(&self, mut slots: u32, mut visit: impl FnMut(Reg)) {
+        while slots != 0 {
+            let slot = slots.trailing_zeros() as usize % Slot::COUNT;
+            slots &= slots - 1;
+            let first = self.regs[slot];
+            for reg in first..first + Reg::from(self.inst.operands[slot].dwords()) {
+                visit(reg);
             }
         }
     }
 
     #[inline]
-    pub fn each_write(&self, mut visit: impl FnMut(Reg)) {
-        for slot in 0..Slot::DATA.index() + 1 {
-            if self.regs[slot] != 0 && self.writes_slot(slot) {
-                for reg in self.run(slot) {
-                    visit(reg);
-                }
-            }
-        }
+    pub fn each_read(&self, visit: impl FnMut(Reg)) {
+        self.each_in(self.slots(|_| true) & self.read_slots(), visit)
+    }
+
+    #[inline]
+    pub fn each_write(&self, visit: impl FnMut(Reg)) {
+        self.each_in(self.slots(|_| true) & self.written_slots(), visit)
     }
 
     /// Whether two plain accesses go from the same registers to different bytes.
@@ -174,6 +190,8 @@ pub struct MachineBlock {
     pub code: Vec<u32>,
     pub logical_preds: SmallVec<[u32; 2]>,
     pub linear_preds: SmallVec<[u32; 2]>,
+    /// An earlier block from whose end every way leads here, through just the blocks between the two.
+    pub reached_from: Option<u32>,
     pub loop_depth: u32,
 }
 

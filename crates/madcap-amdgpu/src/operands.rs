@@ -1,11 +1,11 @@
 //! The registers that a finished instruction reads and writes, all files in one numbering.
 
-use madcap_amd_isa::{Feature, Flags, Form, Format, Inst, Modifier, Op as I, Operand, Slot, Value};
+use madcap_amd_isa::{Feature, Flags, Form, Format, Inst, Modifier, Op as I, Operand, Slot};
 
 use crate::allocate::VCC;
 
 const FIRST_VGPR: u16 = 256;
-const FIRST_AGPR: u16 = 512;
+const FIRST_AGPR: u16 = 768;
 
 /// It is empty for an operand that is not a register.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -25,18 +25,14 @@ impl Run {
 
     #[inline]
     pub fn of(operand: Operand) -> Self {
-        let first = match operand.value() {
-            Value::Vgpr(number) => FIRST_VGPR + u16::from(number),
-            Value::Agpr(number) => FIRST_AGPR + u16::from(number),
-            Value::Scalar(number) if !operand.is(Operand::NULL) => number.into(),
-            _ => return Self::default(),
-        };
-        Self { first, end: first + u16::from(operand.dwords()) }
+        let (code, len) = (operand.code(), u16::from(operand.dwords()));
+        let is_register = (code < 128 || code >= FIRST_VGPR) & (code != Operand::NULL.code()) & (len != 0);
+        if is_register { Self { first: code, end: code + len } } else { Self::default() }
     }
 
     #[inline]
     pub fn overlaps(self, other: Self) -> bool {
-        self.first < other.end && other.first < self.end
+        (self.first < other.end) & (other.first < self.end)
     }
 
     pub fn is_empty(self) -> bool {
@@ -64,7 +60,9 @@ pub struct Operands {
 impl Operands {
     #[inline]
     pub fn of(inst: &Inst) -> Self {
-        let [mut result, mut second, a, b, mut c, d, e, f] = inst.operands.map(Run::of);
+        let mut runs = [Run::default(); Slot::COUNT];
+        runs.iter_mut().zip(&inst.operands).for_each(|(run, &operand)| *run = Run::of(operand));
+        let [mut result, mut second, a, b, mut c, d, e, f] = runs;
         let implicit = match inst.op() {
             _ if inst.form() == Form::Dual => {
                 // Either half may accumulate.
@@ -95,7 +93,7 @@ impl Operands {
 
     #[inline]
     pub fn reads(&self, run: Run) -> bool {
-        self.reads.iter().any(|read| read.overlaps(run))
+        self.reads.iter().fold(false, |found, read| found | read.overlaps(run))
     }
 
     #[inline]

@@ -44,6 +44,8 @@ pub struct Options {
     pub definitions: Vec<(String, i64)>,
     /// Instructions that a code generator has encoded. `.encoded START, END` places a stretch of them.
     pub encoded: Vec<u8>,
+    /// Metadata that a code generator has made, in place of `.amdgpu_metadata`.
+    pub metadata: Option<crate::metadata::Metadata>,
 }
 
 impl Options {
@@ -55,6 +57,7 @@ impl Options {
             include_paths: Vec::new(),
             definitions: Vec::new(),
             encoded: Vec::new(),
+            metadata: None,
         }
     }
 }
@@ -92,6 +95,7 @@ pub fn assemble(source: Source, options: &Options) -> Outcome<Object> {
         assembler = Assembler { padded_branches: assembler.padded_branches, ..Assembler::new(options, None) };
         assembler.read(source);
     }
+    options.metadata.iter().for_each(|metadata| assembler.object.add_metadata(metadata));
     assembler.finish();
     Outcome { output: assembler.object, diagnostics: assembler.diagnostics, printed: assembler.printed }
 }

@@ -4,6 +4,7 @@
 //! one does not fit, the webs are placed again with the most used first, those that find no room are spilled, and the
 //! round is repeated. A spilled web leaves only temporaries that live for an instruction or a few, so this ends.
 
+mod batches;
 mod check;
 mod liveness;
 mod occupancy;
@@ -229,7 +230,7 @@ impl Round<'_> {
         let mut occupancy = Occupancy::new(self.liveness.end);
         if !self.liveness.calls.is_empty() {
             let clobbered = RegSet::of((0..256).filter(|&number| !abi::is_callee_saved(self.target, bank, number)));
-            self.liveness.calls.iter().for_each(|&point| occupancy.take(point, point + 1, clobbered));
+            self.liveness.calls.iter().for_each(|&point| occupancy.take_at(point, clobbered));
         }
         occupancy
     }

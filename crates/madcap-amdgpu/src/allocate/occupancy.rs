@@ -1,41 +1,40 @@
 //! Which registers of one file are taken at each point of the code.
 
-use std::ops::{BitAnd, BitOr, Not};
+use std::array::from_fn;
+use std::ops::{BitAnd, BitOr, Not, Range};
 
 use super::liveness::{Point, Stretch, Stretches};
 
 /// A set of up to 256 registers.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct RegSet([u128; 2]);
+#[repr(align(16))]
+pub struct RegSet([u64; 4]);
 
 impl RegSet {
     pub fn of(registers: impl IntoIterator<Item = u16>) -> Self {
-        registers.into_iter().fold(Self::default(), |mut set, number| {
-            set.0[usize::from(number / 128)] |= 1 << (number % 128);
-            set
-        })
+        let mut set = Self::default();
+        registers.into_iter().for_each(|number| set.0[usize::from(number / 64)] |= 1 << (number % 64));
+        set
     }
 
     pub fn contains(self, number: u16) -> bool {
-        self.0.get(usize::from(number / 128)).is_some_and(|half| half >> (number % 128) & 1 != 0)
+        self.0.get(usize::from(number / 64)).is_some_and(|word| word >> (number % 64) & 1 != 0)
     }
 
-    /// The registers that are `distance` below those of this set. The distance is under 128.
+    /// The registers that are `distance` below those of this set. The distance is under 64.
     #[inline]
     pub fn lowered(self, distance: u32) -> Self {
-        let [low, high] = self.0;
-        Self([low >> distance | high << 1 << (127 - distance), high >> distance])
+        Self(from_fn(|word| {
+            self.0[word] >> distance | self.0.get(word + 1).map_or(0, |next| next << 1 << (63 - distance))
+        }))
     }
 
     /// The lowest register that is a multiple of `align`, which is 1, 2 or 4.
     #[inline]
     pub fn first_aligned(self, align: u8) -> Option<u16> {
-        let multiples = u128::MAX / ((1 << align) - 1);
-        self.0
-            .iter()
-            .zip([0, 128])
-            .find(|(half, _)| *half & multiples != 0)
-            .map(|(half, base)| base + (half & multiples).trailing_zeros() as u16)
+        let multiples = [u64::MAX, u64::MAX / 3, u64::MAX / 15][usize::from(align / 2)];
+        let word = self.0.iter().position(|word| word & multiples != 0)?;
+        Some(64 * word as u16 + (self.0[word] & multiples).trailing_zeros() as u16)
     }
 }
 
@@ -44,7 +43,7 @@ impl BitOr for RegSet {
 
     #[inline]
     fn bitor(self, other: Self) -> Self {
-        Self([self.0[0] | other.0[0], self.0[1] | other.0[1]])
+        Self(from_fn(|word| self.0[word] | other.0[word]))
     }
 }
 
@@ -53,7 +52,7 @@ impl BitAnd for RegSet {
 
     #[inline]
     fn bitand(self, other: Self) -> Self {
-        Self([self.0[0] & other.0[0], self.0[1] & other.0[1]])
+        Self(from_fn(|word| self.0[word] & other.0[word]))
     }
 }
 
@@ -62,74 +61,81 @@ impl Not for RegSet {
 
     #[inline]
     fn not(self) -> Self {
-        Self(self.0.map(|half| !half))
+        Self(from_fn(|word| !self.0[word]))
     }
 }
 
 /// Points are kept in chunks of this many, so that a long stretch costs a step for each chunk and not for each point.
 const CHUNK: usize = 32;
 
-#[derive(Clone, Copy, Default)]
-struct Chunk {
-    everywhere: RegSet,
-    somewhere: RegSet,
-}
-
 pub struct Occupancy {
     points: Vec<RegSet>,
-    chunks: Vec<Chunk>,
+    /// By chunk: what is taken at all of its points, which those need not say again, and what is taken at any.
+    everywhere: Vec<RegSet>,
+    somewhere: Vec<RegSet>,
 }
 
-/// Each chunk that a stretch touches, with the points in it unless those are all of them.
-fn parts(start: Point, end: Point) -> impl Iterator<Item = (usize, Option<std::ops::Range<usize>>)> {
+/// The chunks that a stretch covers, and the points before and after them, each within one chunk.
+#[inline]
+fn parts(start: Point, end: Point) -> (Range<usize>, [Range<usize>; 2]) {
     let (start, end) = (start as usize, end as usize);
-    (start / CHUNK..end.div_ceil(CHUNK)).map(move |chunk| {
-        let points = start.max(chunk * CHUNK)..end.min((chunk + 1) * CHUNK);
-        (chunk, (points.len() < CHUNK).then_some(points))
-    })
+    let first = start.next_multiple_of(CHUNK).min(end);
+    let last = (end / CHUNK * CHUNK).max(first);
+    (first / CHUNK..last / CHUNK, [start..first, last..end])
+}
+
+#[inline]
+fn union(start: RegSet, sets: &[RegSet]) -> RegSet {
+    sets.iter().fold(start, |all, &set| all | set)
 }
 
 impl Occupancy {
     pub fn new(end: Point) -> Self {
-        Self {
-            points: vec![RegSet::default(); end as usize],
-            chunks: vec![Chunk::default(); (end as usize).div_ceil(CHUNK)],
-        }
+        let chunks = vec![RegSet::default(); end as usize / CHUNK + 1];
+        Self { points: vec![RegSet::default(); end as usize], everywhere: chunks.clone(), somewhere: chunks }
     }
 
-    pub fn take(&mut self, start: Point, end: Point, registers: RegSet) {
-        for (chunk, points) in parts(start, end) {
-            let chunk = &mut self.chunks[chunk];
-            chunk.somewhere = chunk.somewhere | registers;
-            match points {
-                Some(points) => self.points[points].iter_mut().for_each(|taken| *taken = *taken | registers),
-                None => chunk.everywhere = chunk.everywhere | registers,
-            }
+    pub fn take_at(&mut self, point: Point, registers: RegSet) {
+        for taken in [&mut self.points[point as usize], &mut self.somewhere[point as usize / CHUNK]] {
+            *taken = *taken | registers;
         }
     }
 
     /// The registers of a file at which a run with these members could start.
     pub fn free_for(&self, members: &[Stretches], file: RegSet) -> RegSet {
-        (0..).zip(members).fold(file, |free, (offset, member)| free & (file & !self.taken_in(member)).lowered(offset))
+        match members {
+            [only] => file & !self.taken_in(only),
+            _ => (0..)
+                .zip(members)
+                .fold(file, |free, (offset, member)| free & (file & !self.taken_in(member)).lowered(offset)),
+        }
     }
 
     pub fn give(&mut self, members: &[Stretches], first: u16) {
-        for (member, number) in members.iter().zip(first..) {
-            member.iter().for_each(|stretch| self.take(stretch.start, stretch.end, RegSet::of([number])));
+        for (member, number) in members.iter().zip(usize::from(first)..) {
+            let add =
+                |sets: &mut [RegSet]| sets.iter_mut().for_each(|set| set.0[number / 64 % 4] |= 1 << (number % 64));
+            for &Stretch { start, end, .. } in member {
+                let (chunks, [before, after]) = parts(start, end);
+                add(&mut self.points[before]);
+                add(&mut self.points[after]);
+                add(&mut self.everywhere[chunks]);
+                add(&mut self.somewhere[start as usize / CHUNK..(end as usize).div_ceil(CHUNK)]);
+            }
         }
     }
 
     /// The registers that are taken anywhere in some stretches.
+    #[inline]
     fn taken_in(&self, stretches: &[Stretch]) -> RegSet {
         let mut taken = RegSet::default();
         for stretch in stretches {
-            for (chunk, points) in parts(stretch.start, stretch.end) {
-                taken = match points {
-                    Some(points) => self.points[points]
-                        .iter()
-                        .fold(taken | self.chunks[chunk].everywhere, |taken, &here| taken | here),
-                    None => taken | self.chunks[chunk].somewhere,
-                };
+            let (chunks, ends) = parts(stretch.start, stretch.end);
+            taken = union(taken, &self.somewhere[chunks]);
+            for points in ends {
+                if !points.is_empty() {
+                    taken = union(taken | self.everywhere[points.start / CHUNK], &self.points[points]);
+                }
             }
         }
         taken

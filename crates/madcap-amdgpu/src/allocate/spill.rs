@@ -5,6 +5,7 @@ use madcap_amd_isa::{Class, Feature, Format, Generation, Inst, Op as I, Operand,
 use madcap_ir::Origin;
 use rustc_hash::FxHashMap;
 
+use super::batches::{Fetches, Place, Saves};
 use super::webs::Webs;
 use super::{Allocation, TEMPORARIES};
 use crate::finish::{instruction, with_operands};
@@ -14,9 +15,6 @@ use crate::{Context, abi};
 
 /// A value that has been fetched serves this many instructions more.
 const REUSE_DISTANCE: usize = 6;
-/// The most registers that a batch of transfers takes, and the instructions over which it gathers them.
-const BATCH_DWORDS: u32 = 8;
-const BATCH_REACH: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Home {
@@ -30,6 +28,10 @@ enum Home {
 }
 
 impl Home {
+    fn on_stack(self, len: usize) -> Option<Place> {
+        if let Self::Stack(offset) = self { Some(offset / 4..offset / 4 + len as u32) } else { None }
+    }
+
     fn advanced(self, dwords: u32) -> Self {
         match self {
             Self::Lane(lane) => Self::Lane(lane + dwords),
@@ -56,31 +58,13 @@ pub struct Spiller<'a> {
     /// Whether temporaries may live longer than they must, to hide the time that the stack takes.
     has_slack: bool,
     /// Loaded values that are saved later, so as not to wait for each load in turn.
-    unsaved: Vec<Unsaved>,
+    unsaved: Saves,
     /// Each instruction that names a vector register with lanes, the slot, and which of those registers it is.
     lane_operands: Vec<(u32, Slot, u32)>,
     /// The block that is being rewritten.
     code: Vec<u32>,
     origin: Origin,
-    batch: Batch,
-}
-
-struct Unsaved {
-    temporary: Reg,
-    offset: u32,
-    len: u32,
-    /// Where in the code it was written.
-    at: usize,
-}
-
-/// Fetches from the stack that start together, so that one wait serves them all.
-#[derive(Default)]
-struct Batch {
-    /// Where in the code the next one goes.
-    end: usize,
-    dwords: u32,
-    /// The bytes of the stack that have been written since.
-    written: Vec<std::ops::Range<u32>>,
+    fetches: Fetches,
 }
 
 /// The instructions that load or store up to four registers at an offset from a stack register, or from the start of the stack.
@@ -116,7 +100,7 @@ pub fn stack_access(
 
 impl<'a> Spiller<'a> {
     pub fn new(cx: &Context<'a>, has_accumulators: bool, most_lane_vgprs: usize) -> Self {
-        let (lane_operands, code, origin, batch) = Default::default();
+        let (lane_operands, code, origin, fetches) = Default::default();
         Self {
             target: cx.target,
             is_kernel: cx.is_kernel(),
@@ -128,11 +112,11 @@ impl<'a> Spiller<'a> {
             rounds: [0; 2],
             round: 0,
             has_slack: false,
-            unsaved: Vec::new(),
+            unsaved: Saves::default(),
             lane_operands,
             code,
             origin,
-            batch,
+            fetches,
             has_room_for_batches: cx.vgpr_limit() >= 64,
         }
     }
@@ -175,7 +159,7 @@ impl<'a> Spiller<'a> {
             // The temporaries that hold each run of registers, and where they were filled.
             let mut fetched = FxHashMap::default();
             let mut rest = &old[..];
-            self.batch = Batch::default();
+            self.fetches = Fetches::default();
             while !rest.is_empty() {
                 let len =
                     1 + rest[1..].iter().take_while(|&&index| mir.instrs[index as usize].has(Traits::GLUED)).count();
@@ -197,19 +181,17 @@ impl<'a> Spiller<'a> {
         let home_of = |reg: Reg| homes.get(reg as usize).copied().flatten();
         let first = mir.instrs[unit[0] as usize];
         self.origin = first.origin;
-        let own_run = |unsaved: &Unsaved, home: Home, len: usize| {
-            (home, len as u32) == (Home::Stack(unsaved.offset), unsaved.len)
-        };
-        let disturbs = |instr: &Instr, unsaved: &Unsaved| {
-            let overlaps = |slot| matches!(home_of(instr.regs[slot]), Some(home @ Home::Stack(offset)) if offset < unsaved.offset + 4 * unsaved.len && unsaved.offset < offset + 4 * instr.run(slot).len() as u32 && (instr.has(Traits::COPY) || !own_run(unsaved, home, instr.run(slot).len())));
-            instr.has(Traits::BARRIER)
-                || self.code.len() - unsaved.at > 2 * BATCH_REACH
-                || (0..Slot::COUNT).any(overlaps)
-        };
-        if self.unsaved.iter().any(|unsaved| unit.iter().any(|&index| disturbs(&mir.instrs[index as usize], unsaved)))
-            || self.unsaved.iter().map(|unsaved| unsaved.len).sum::<u32>() >= BATCH_DWORDS
+        if !self.unsaved.is_empty()
+            && (self.unsaved.is_full(self.code.len())
+                || unit.iter().any(|&index| self.needs_saves(mir, index, &home_of)))
         {
             self.save_loaded(mir);
+        }
+        if !unit.iter().any(|&index| {
+            let instr = &mir.instrs[index as usize];
+            instr.has(Traits::BARRIER) || instr.regs.iter().any(|&reg| home_of(reg).is_some())
+        }) {
+            return self.code.extend(unit);
         }
         if unit.len() == 1 && self.rewrite_move(mir, &first, &home_of) {
             first.each_write(|_| fetched.clear());
@@ -231,10 +213,10 @@ impl<'a> Spiller<'a> {
                     temporaries.iter().find(|(covered, _)| covered.start <= run.start && run.end <= covered.end);
                 let temporary = match covering {
                     Some((covered, temporary)) => temporary + (run.start - covered.start),
-                    None if let Some(unsaved) =
-                        self.unsaved.iter().find(|unsaved| own_run(unsaved, home, run.len())) =>
+                    None if let Some(holder) =
+                        home.on_stack(run.len()).and_then(|place| self.unsaved.holder_of(&place)) =>
                     {
-                        unsaved.temporary
+                        holder
                     }
                     None => {
                         let is_recent =
@@ -268,27 +250,38 @@ impl<'a> Spiller<'a> {
         }
         self.code.extend(unit);
         if unit.iter().any(|&index| mir.instrs[index as usize].has(Traits::BARRIER)) {
-            self.batch = Batch::default();
+            self.fetches = Fetches::default();
         }
         if !saves.is_empty() || unit.iter().any(|&index| mir.instrs[index as usize].has(Traits::BARRIER)) {
             fetched.clear();
         }
         for (temporary, home, len) in saves {
-            match home {
-                _ if self.unsaved.iter().any(|unsaved| unsaved.temporary == temporary) => {}
-                Home::Stack(offset)
+            match home.on_stack(len as usize) {
+                Some(place) if self.unsaved.holder_of(&place) == Some(temporary) => {}
+                Some(place)
                     if self.has_slack && unit.len() == 1 && first.has(Traits::LOAD) && !first.has(Traits::BARRIER) =>
                 {
-                    self.unsaved.push(Unsaved { temporary, offset, len, at: self.code.len() })
+                    self.unsaved.add(temporary, place, self.code.len())
                 }
                 _ => self.transfer_run(mir, temporary, home, len, true),
             }
         }
     }
 
+    /// Whether an instruction must find the waiting values on the stack, and cannot just use their temporaries.
+    fn needs_saves(&self, mir: &Mir, index: u32, home_of: &impl Fn(Reg) -> Option<Home>) -> bool {
+        let instr = &mir.instrs[index as usize];
+        let takes_any_vgpr = !instr.has(Traits::COPY) && instr.inst.row.format != Format::Mai;
+        let mut places = (0..Slot::COUNT).filter_map(|slot| home_of(instr.regs[slot])?.on_stack(instr.run(slot).len()));
+        instr.has(Traits::BARRIER)
+            || places.any(|place| {
+                self.unsaved.touches(&place) && !(takes_any_vgpr && self.unsaved.holder_of(&place).is_some())
+            })
+    }
+
     fn save_loaded(&mut self, mir: &mut Mir) {
-        for Unsaved { temporary, offset, len, .. } in std::mem::take(&mut self.unsaved) {
-            self.transfer_run(mir, temporary, Home::Stack(offset), len, true);
+        for (temporary, place) in self.unsaved.take() {
+            self.transfer_run(mir, temporary, Home::Stack(4 * place.start), place.len() as u32, true);
         }
     }
 
@@ -347,16 +340,8 @@ impl<'a> Spiller<'a> {
     fn fetch(&mut self, mir: &mut Mir, first: Reg, home: Home, len: u32) {
         let start = self.code.len();
         self.transfer_run(mir, first, home, len, false);
-        let Home::Stack(offset) = home else { return };
-        let (batch, count) = (&mut self.batch, self.code.len() - start);
-        let is_current = batch.written.iter().all(|bytes| bytes.end <= offset || offset + 4 * len <= bytes.start);
-        let has_room =
-            (1..=BATCH_DWORDS.saturating_sub(len)).contains(&batch.dwords) && start - batch.end <= BATCH_REACH;
-        if self.has_slack && has_room && is_current {
-            self.code[batch.end..].rotate_right(count);
-            (batch.end, batch.dwords) = (batch.end + count, batch.dwords + len);
-        } else {
-            *batch = Batch { end: self.code.len(), dwords: len, written: Vec::new() };
+        if let Some(place) = home.on_stack(len as usize).filter(|_| self.has_slack) {
+            self.fetches.add(&mut self.code, start, place);
         }
     }
 
@@ -374,8 +359,8 @@ impl<'a> Spiller<'a> {
 
     /// Gives the access. With no register, its data is left open.
     fn transfer_on_stack(&mut self, mir: &mut Mir, first: Reg, offset: u32, len: u32, saves: bool) -> (u32, Slot) {
-        if saves && self.batch.dwords > 0 {
-            self.batch.written.push(offset..offset + 4 * len);
+        if saves {
+            self.fetches.note_write(offset / 4..offset / 4 + len);
         }
         let base = if mir.has_calls { abi::FRAME_POINTER } else { abi::STACK_POINTER };
         let (setup, access) = stack_access(self.target, saves, (!self.is_kernel).then_some(base), offset, len);

@@ -44,6 +44,7 @@ pub struct Finished {
     pub text: String,
     /// What the assembler must be given with the text.
     pub encoded: Vec<u8>,
+    pub metadata: Option<Metadata>,
     pub kernels: Vec<Resources>,
 }
 
@@ -116,7 +117,7 @@ impl<'p> Listing<'p> {
         }
         let (resources, metadata): (_, Vec<_>) = self.describe_kernels().into_iter().unzip();
         self.write_data()?;
-        if self.os == Os::Hsa {
+        let mut metadata = (self.os == Os::Hsa).then(|| {
             let target = Metadata::Text(format!("amdgcn-amd-amdhsa--{}", self.program.target));
             let version = Metadata::List(vec![1.into(), 2.into()]);
             Metadata::map([
@@ -124,8 +125,8 @@ impl<'p> Listing<'p> {
                 ("amdhsa.target", target),
                 ("amdhsa.version", version),
             ])
-            .print(&mut self.text);
-        }
-        Ok(Finished { text: self.text, encoded: self.encoded.unwrap_or_default(), kernels: resources })
+        });
+        metadata.take_if(|_| self.encoded.is_none()).inspect(|metadata| metadata.print(&mut self.text));
+        Ok(Finished { text: self.text, encoded: self.encoded.unwrap_or_default(), metadata, kernels: resources })
     }
 }

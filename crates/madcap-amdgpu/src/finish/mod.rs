@@ -51,7 +51,7 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
             has_lds_bound &= !instr.has(Traits::CALL)
                 && !matches!(instr.note, Note::Assembly(_))
                 && !instr.inst[Slot::DST].is(Operand::M0);
-            let mut inst = numbered(instr, mir, allocation);
+            let mut inst = numbered(instr, allocation);
             let is_identity = instr.has(Traits::COPY) && inst[Slot::DST] == inst[Slot::SRC0];
             if !instr.has(Traits::MARKER) && !is_identity {
                 if let Some(carrier) = allocation
@@ -80,7 +80,7 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
     let assembly =
         mir.assembly.iter().map(|assembly| fill_in(assembly, mir, allocation, cx)).collect::<Result<_, _>>()?;
     let markers = mir.assembly.iter().flat_map(|assembly| &assembly.operands).filter_map(|operand| match operand {
-        AssemblyOperand::Register(index, _) => Some(numbered(&mir.instrs[*index as usize], mir, allocation)),
+        AssemblyOperand::Register(index, _) => Some(numbered(&mir.instrs[*index as usize], allocation)),
         AssemblyOperand::Text(_) => None,
     });
     let mut usage = Usage {
@@ -113,10 +113,12 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
     })
 }
 
-fn numbered(instr: &Instr, mir: &Mir, allocation: &Allocation) -> Inst {
+#[inline]
+fn numbered(instr: &Instr, allocation: &Allocation) -> Inst {
     let mut inst = instr.inst;
-    for (operand, &reg) in inst.operands.iter_mut().zip(&instr.regs).filter(|(_, reg)| **reg != 0) {
-        *operand = mir.bank(reg).operand(allocation.numbers[reg as usize], operand.dwords()).with(operand.flags());
+    for slot in 0..Slot::COUNT {
+        // Register zero stands for none, and its number is zero.
+        inst.operands[slot] = inst.operands[slot].advanced(allocation.numbers[instr.regs[slot] as usize]);
     }
     inst
 }
@@ -164,7 +166,7 @@ fn fill_in(assembly: &Assembly, mir: &Mir, allocation: &Allocation, cx: &Context
         {
             Some(AssemblyOperand::Text(text)) => text.clone(),
             Some(&AssemblyOperand::Register(index, slot)) => {
-                register_text(numbered(&mir.instrs[index as usize], mir, allocation)[slot])
+                register_text(numbered(&mir.instrs[index as usize], allocation)[slot])
             }
             None if name == "$" => name.into(),
             None if name == ":uid" => format!("{}{}", cx.symbol.as_u32(), assembly.origin.offset),

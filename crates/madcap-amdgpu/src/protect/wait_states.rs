@@ -60,6 +60,10 @@ impl Earlier {
     /// The wait states that must lie between this instruction and a later one.
     fn distance(&self, inst: &Inst, operands: &Operands, target: &Target) -> u8 {
         let (own, format) = (self.inst.row.format, inst.row.format);
+        let touches = |&result: &Run| operands.reads(result) | operands.writes(result);
+        if own.is_vector_alu() && own < Format::Vop3p && !self.operands.writes.iter().any(touches) {
+            return 0;
+        }
         match () {
             () if is_matrix(&self.inst) => self.after_matrix(inst, operands, target),
             () if own.is_vector_alu() => self
@@ -95,6 +99,9 @@ impl Earlier {
     }
 
     fn after_vector(&self, result: Run, inst: &Inst, operands: &Operands, target: &Target) -> u8 {
+        if result.is_empty() {
+            return 0;
+        }
         let (format, is_cdna3, is_read) =
             (inst.row.format, target.generation == Generation::Gfx94, operands.reads(result));
         let selects_lane =

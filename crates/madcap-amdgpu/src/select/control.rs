@@ -33,7 +33,8 @@ impl Selector<'_> {
         for (place, position) in layout.places.iter().zip(0..) {
             let empty = MachineBlock { loop_depth: place.loop_depth, ..MachineBlock::default() };
             let logical_preds = self.e.f[place.block].preds.iter().map(|&pred| body(layout.position(pred))).collect();
-            blocks.push(MachineBlock { logical_preds, ..empty.clone() });
+            let reached_from = (place.is_complete && !layout.is_header(position)).then(|| body(place.parent));
+            blocks.push(MachineBlock { logical_preds, reached_from, ..empty.clone() });
             blocks.push(MachineBlock {
                 logical_preds: smallvec![head(position)],
                 linear_preds: smallvec![head(position)],

@@ -70,7 +70,7 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
     let program = program_of(&module, &functions, target, options);
     trace.lap("prepare");
     let listing = Listing::new(&program, target.os, options.emit != Emit::Listing);
-    let Finished { text, encoded, kernels } =
+    let Finished { text, encoded, metadata, kernels } =
         fill(listing, &program, functions, survey, options, trace).map_err(|fault| input.explain(fault))?;
     trace.kernels =
         kernels.into_iter().map(|needs| Kernel { name: needs.kernel.clone(), resources: Some(needs) }).collect();
@@ -80,7 +80,7 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
     }
     let (name, settings) = (
         format!("{} (as assembly)", input.source.name),
-        assembler::Options { os: target.os, encoded, ..assembler::Options::new(target.gpu) },
+        assembler::Options { os: target.os, encoded, metadata, ..assembler::Options::new(target.gpu) },
     );
     let object = assemble(Source::new(&name, text.as_bytes()), &settings, options.emit);
     trace.lap("assemble");
