@@ -11,10 +11,14 @@ pub struct DataLayout {
 }
 
 impl DataLayout {
+    /// An address space that LLVM does not have, for the PTX back end's own use.
+    pub const NVPTX_SHORT_SHARED: u32 = 15;
+
     /// With `short_pointers`, those to shared, constant and local memory are 32 bits wide.
     pub fn nvptx(address_bits: u8, short_pointers: bool) -> Self {
         let mut bits = [address_bits; 16];
         bits[6] = 32;
+        bits[Self::NVPTX_SHORT_SHARED as usize] = 32;
         if short_pointers {
             bits[3..=7].fill(32);
         }

@@ -86,6 +86,7 @@ fn constant_in(e: &Editor<'_>, value: Value, widening: Widening, depth: u32) -> 
             through_extension(e, inst, widening).map_or(0, |inner| constant_in(e, a, inner, depth - 1))
         }
         Op::Add | Op::Or if distributes(inst, widening) => inside(a).wrapping_add(inside(b)),
+        Op::Add => carry_free_part(e, inst),
         Op::Sub if distributes(inst, widening) => inside(a).wrapping_sub(inside(b)),
         Op::Mul if distributes(inst, widening) => {
             widened_constant(e, b, widening).map_or(0, |by| inside(a).wrapping_mul(by))
@@ -94,6 +95,12 @@ fn constant_in(e: &Editor<'_>, value: Value, widening: Widening, depth: u32) -> 
         Op::LShr | Op::And => constant_bits_in(e, inst).map_or(0, |(_, bits)| bits as i64),
         _ => 0,
     }
+}
+
+/// In a sum that may wrap, the low bits of a constant that meet only zeros. Those cannot carry.
+fn carry_free_part(e: &Editor<'_>, sum: &Inst) -> i64 {
+    let zeros = e.known(sum.args[0]).trailing_zeros().min(sum.ty.width() - 1);
+    e.bits_of(sum.args[1]).map_or(0, |bits| (bits & ((1 << zeros) - 1)) as i64)
 }
 
 /// Shifting or masking `x | c` does the same to `c`. Gives `x`, and what becomes of `c`.
@@ -120,6 +127,10 @@ fn without_constant(e: &mut Editor<'_>, value: Value, widening: Widening, ty: Ty
         }
         Op::LShr | Op::And => {
             let rest = e.binary(inst.op, constant_bits_in(e, &inst).map_or(a, |(rest, _)| rest), b);
+            widen(e, rest)
+        }
+        Op::Add if !distributes(&inst, widening) => {
+            let rest = e.add(a, e.bits_of(b).unwrap_or(0) - carry_free_part(e, &inst) as u64);
             widen(e, rest)
         }
         Op::Mul | Op::Shl => {

@@ -16,6 +16,7 @@ mod print;
 mod program;
 mod registers;
 mod select;
+mod short_addresses;
 mod target;
 
 pub use gpu::{Gpu, Version};
@@ -31,6 +32,7 @@ pub mod passes {
     pub use crate::lower::lower;
     pub use crate::pointers::{guard_stack_atomics, mark_global_pointers};
     pub use crate::select::select;
+    pub use crate::short_addresses::shorten_addresses;
 }
 
 /// PTX's address spaces, by LLVM's numbers.
@@ -42,6 +44,8 @@ mod space {
     pub const LOCAL: u32 = 5;
     pub const TENSOR: u32 = 6;
     pub const CLUSTER: u32 = 7;
+    /// Shared memory by a 32-bit address, whatever the width of the module's own pointers to it.
+    pub const SHORT_SHARED: u32 = madcap_ir::DataLayout::NVPTX_SHORT_SHARED;
     pub const PARAM: u32 = 101;
 
     /// The suffix by which an instruction names a space.
@@ -49,7 +53,7 @@ mod space {
         Some(match space {
             FLAT => "",
             GLOBAL => ".global",
-            SHARED => ".shared",
+            SHARED | SHORT_SHARED => ".shared",
             CONSTANT => ".const",
             LOCAL => ".local",
             CLUSTER => ".shared::cluster",

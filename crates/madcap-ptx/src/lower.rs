@@ -18,6 +18,7 @@ const FLAT: Type = Type::pointer(space::FLAT);
 const LOCAL: Type = Type::pointer(space::LOCAL);
 const PARAM: Type = Type::pointer(space::PARAM);
 
+const MAX_STRAIGHT_COPY: u64 = 256;
 /// A by-value argument is copied by straight-line code.
 const MAX_ARGUMENT_BYTES: u64 = 1 << 20;
 
@@ -136,7 +137,7 @@ fn lower_parameters(e: &mut Editor<'_>, cx: &Context<'_>, reaches: &[Reach]) {
 
 fn copy_to_stack(e: &mut Editor<'_>, cx: &Context<'_>, slot: Value, size: u64, align: Align) -> Value {
     let copy = e.raw(Op::Alloca(size as u32, align), LOCAL, &[]);
-    if cx.is_kernel() {
+    if cx.is_kernel() && size > MAX_STRAIGHT_COPY {
         let length = e.constant(Type::I32, size);
         e.emit(Op::MemCopy(Transfer { to: align, from: align, volatile: false }), Type::VOID, &[copy, slot, length]);
         return copy;

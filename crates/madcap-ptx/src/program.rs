@@ -18,6 +18,8 @@ pub struct Program<'m> {
     pub(crate) constraints: PrimaryMap<AsmId, Result<Constraints, String>>,
     /// Whether any function has something on its stack for a flat pointer to point at.
     pub(crate) has_stack_slots: bool,
+    /// Whether any code might get a pointer into the shared memory of another block of its cluster.
+    pub(crate) may_reach_other_blocks: bool,
     intrinsics: PrimaryMap<Symbol, Option<Intrinsic>>,
 }
 
@@ -34,6 +36,17 @@ pub fn prepare(module: &mut Module, functions: &mut Vec<Function>) -> Result<(),
     madcap_opt::copy_aliased_definitions(module, functions, false);
     madcap_opt::copy_called_kernels(module, functions);
     Ok(())
+}
+
+/// Only `mapa` and multicasts reach another block. They may be in code outside the module, which this calls or is called by.
+fn may_map_addresses(module: &Module) -> bool {
+    let mentions = |text: &[u8]| [&b"mapa"[..], b"cluster", b"bulk", b"tcgen05"].iter().any(|word| memchr::memmem::find(text, word).is_some());
+    let is_suspect = |data: &SymbolData| match &data.kind {
+        SymbolKind::Function(_) if data.name.starts_with(b"llvm.") => mentions(&data.name),
+        SymbolKind::Function(function) => function.signature.convention != Convention::Kernel && data.linkage != Linkage::Internal,
+        _ => false,
+    };
+    module.symbols.values().any(is_suspect) || module.asms.values().any(|asm| mentions(&asm.text)) || !module.assembly.is_empty()
 }
 
 impl<'m> Program<'m> {
@@ -57,6 +70,7 @@ impl<'m> Program<'m> {
             names: names::assign(module),
             constraints: module.asms.values().map(|asm| Constraints::parse(&asm.constraints)).collect(),
             has_stack_slots: prototypes().any(copies_arguments) || functions.iter().any(has_slots),
+            may_reach_other_blocks: target.gpu.sm >= 90 && may_map_addresses(module),
             intrinsics: module.symbols.iter().map(intrinsic).collect(),
         }
     }

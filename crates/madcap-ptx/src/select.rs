@@ -15,7 +15,7 @@ pub enum TargetOp {
     WideUnsigned,
     /// Two floats, low then high, rounded to a pair of halves or bfloats.
     RoundPair,
-    /// The bytes of a word that a `prmt` selector picks.
+    /// The bytes of two words that a `prmt` selector picks.
     Permute,
     /// The hardware's approximations.
     Log2,
@@ -92,9 +92,10 @@ pub fn select(e: &mut Editor<'_>, cx: &Context<'_>) {
         let Inst { op, ty, args: [a, b, _], .. } = e[value];
         match op {
             Op::Mul | Op::Shl if ty == Type::I64 => wide_product(e, op, a, b),
-            Op::Add => multiply_add(e, ty, a, b).or_else(|| multiply_add(e, ty, b, a)),
+            Op::Add => multiply_add(e, ty, a, b).or_else(|| multiply_add(e, ty, b, a)).or_else(|| reuse_sum(e, value)),
             Op::PtrAdd => multiply_add(e, ty, b, a),
             Op::Build if ty.is_float() && cx.sm() >= 80 && !cx.flushes => round_pair(e, value),
+            Op::Build if madcap_opt::is_register(ty) && e.f.args(value).len() == 4 => gather_bytes(e, value),
             Op::Branch if e[a].op == Op::Xor && e.bits_of(e[a].args[1]) == Some(1) => {
                 let block = e.block();
                 e.f[value].args[0] = e[a].args[0];
@@ -126,6 +127,18 @@ fn multiply_add(e: &mut Editor<'_>, ty: Type, product: Value, addend: Value) -> 
     Some(e.emit(TargetOp::Mad.into(), ty, &[a, b, addend]))
 }
 
+/// `(x + a) + b` is `x + (a + b)` where that sum exists already, which needs neither `a` nor `b` to be kept.
+fn reuse_sum(e: &mut Editor<'_>, sum: Value) -> Option<Value> {
+    let Inst { ty, args: [inner, b, _], .. } = e[sum];
+    if let Inst { op: Op::Add, args: [x, a, _], .. } = e[inner]
+        && e.bits_of(b).is_none()
+        && let Some(known) = e.existing(Op::Add, ty, &[a, b]).or_else(|| e.existing(Op::Add, ty, &[b, a]))
+    {
+        return Some(e.add(x, known));
+    }
+    e.revisit(sum)
+}
+
 /// One `prmt` both picks a byte and extends its sign.
 fn signed_byte(e: &mut Editor<'_>, byte: Value, ty: Type) -> Option<Value> {
     let Inst { op: Op::Extract(index), args: [word, ..], .. } = e[byte] else { return None };
@@ -134,8 +147,51 @@ fn signed_byte(e: &mut Editor<'_>, byte: Value, ty: Type) -> Option<Value> {
         return None;
     }
     let selector = e.constant(Type::I32, (0x8880 + 0x1111 * index).into());
-    let extended = e.emit(TargetOp::Permute.into(), Type::I32, &[word, selector]);
+    let zero = e.constant(Type::I32, 0);
+    let extended = e.emit(TargetOp::Permute.into(), Type::I32, &[word, zero, selector]);
     Some(e.resize(extended, ty, Op::SExt))
+}
+
+/// The register that a byte is part of, and its place there.
+fn source_of_byte(e: &mut Editor<'_>, byte: Value) -> (Value, u32) {
+    let Inst { op, args: [mut whole, ..], .. } = e[byte];
+    let mut place = match op {
+        Op::Extract(index) if madcap_opt::is_register(e.ty(whole)) => return (whole, index),
+        Op::Trunc => 0,
+        _ => return (byte, 0),
+    };
+    loop {
+        let Inst { op, args: [inner, amount, _], .. } = e[whole];
+        let skipped = match (op, e.bits_of(amount)) {
+            (Op::ZExt, _) if e.ty(inner) == Type::I16 => 0,
+            (Op::LShr | Op::AShr, Some(bits @ (8 | 16 | 24))) => bits as u32 / 8,
+            _ => break,
+        };
+        if 8 * (place + skipped) >= e.ty(inner).width() {
+            break;
+        }
+        (whole, place) = (inner, place + skipped);
+    }
+    (e.unsigned_as(whole, Type::I32), place)
+}
+
+/// Picks each byte straight from the word that has it: with one `prmt` from two words, and with three from more.
+fn gather_bytes(e: &mut Editor<'_>, build: Value) -> Option<Value> {
+    fn permute(e: &mut Editor<'_>, bytes: &[(Value, u32)]) -> Value {
+        let mut words = bytes.iter().map(|&(word, _)| word).filter(|&word| e[word].op != Op::Undef);
+        let first = words.next().unwrap_or(bytes[0].0);
+        let second = words.find(|&word| word != first).unwrap_or(first);
+        if words.any(|word| word != first && word != second) {
+            let [low, high] = [0, 2].map(|start| permute(e, &bytes[start..start + 2]));
+            return permute(e, &[(low, 0), (low, 1), (high, 0), (high, 1)]);
+        }
+        let selector = bytes.iter().rfold(0, |rest, &(word, place)| rest << 4 | place + if word == first { 0 } else { 4 });
+        let selector = e.constant(Type::I32, selector.into());
+        e.emit(TargetOp::Permute.into(), Type::I32, &[first, second, selector])
+    }
+    let bytes = <[Value; 4]>::try_from(e.f.args(build)).ok()?.map(|byte| source_of_byte(e, byte));
+    let word = permute(e, &bytes);
+    Some(e.cast(Op::Bitcast, word, e.ty(build)))
 }
 
 fn round_pair(e: &mut Editor<'_>, build: Value) -> Option<Value> {

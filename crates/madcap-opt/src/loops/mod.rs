@@ -1,5 +1,6 @@
 //! The passes over loops, and the form in which they take them: one block before the header, and one that goes back.
 
+mod counters;
 mod hoist;
 mod induction;
 mod rotate;
@@ -8,6 +9,7 @@ mod unroll;
 
 use madcap_ir::*;
 
+pub use self::counters::merge_counters;
 pub use self::hoist::{hoist_invariants, keep_locations_in_slots};
 pub use self::rotate::rotate_loops;
 pub use self::strength::reduce_strength;

@@ -141,9 +141,7 @@ impl<'a> Printer<'a> {
             TargetOp::WideSigned => self.compute("mul.wide.s32", value, args),
             TargetOp::WideUnsigned => self.compute("mul.wide.u32", value, args),
             TargetOp::RoundPair => self.compute(("cvt.rn", (self.suffix(ty, 'f'), ".f32")), value, &[args[1], args[0]]),
-            TargetOp::Permute => {
-                statement!(self; "prmt.b32 ", self.result(value), ", ", self.untyped(args[0]), ", 0, ", self.untyped(args[1]));
-            }
+            TargetOp::Permute => self.compute("prmt.b32", value, args),
             TargetOp::Log2 => self.compute(("lg2.approx", (self.flush(ty), ".f32")), value, args),
             TargetOp::Sin => self.compute(("sin.approx", (self.flush(ty), ".f32")), value, args),
             TargetOp::Cos => self.compute(("cos.approx", (self.flush(ty), ".f32")), value, args),

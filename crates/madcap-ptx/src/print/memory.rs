@@ -18,8 +18,8 @@ impl<'a> Printer<'a> {
     /// Only a block, or a cluster, can see its shared memory, so only they can synchronise through it.
     fn visible_scope(&self, scope: Scope, space: u32) -> Scope {
         match space {
-            space::SHARED if self.cx.sm() < 90 => scope.min(Scope::Block),
-            space::SHARED | space::CLUSTER => scope.min(Scope::Cluster),
+            space::SHARED | space::SHORT_SHARED if !self.cx.program.may_reach_other_blocks => scope.min(Scope::Block),
+            space::SHARED | space::SHORT_SHARED | space::CLUSTER => scope.min(Scope::Cluster),
             _ => scope,
         }
     }

@@ -10,6 +10,7 @@ mod variables;
 
 use madcap_ir::*;
 use madcap_opt::Editor;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(crate) use self::heading::{extents, print_heading};
@@ -46,6 +47,8 @@ struct Printer<'a> {
     line: LineId,
     /// The instruction that is being printed.
     origin: Origin,
+    /// The registers that hold addresses. Each is set once, on entry, so that ptxas sees which sums are the same.
+    addresses: FxHashMap<(Operand<'a>, Class), u32>,
     references: Vec<Symbol>,
     choices: Option<Vec<(u32, String)>>,
     version: Version,
@@ -74,6 +77,7 @@ pub fn print_function(e: &Editor<'_>, cx: &Context<'_>, records_choices: bool) -
         serial: 0,
         line: LineId::default(),
         origin: e.f.origin,
+        addresses: FxHashMap::default(),
         references: Vec::new(),
         choices: records_choices.then(Vec::new),
         version: Version::default(),
@@ -98,6 +102,11 @@ impl<'a> Printer<'a> {
             put!(head; "\t.reg ", class.type_suffix(), " ", class, "<", count + 1, ">;\n");
         }
         put!(head; "\n");
+        let mut addresses: Vec<_> = self.addresses.into_iter().collect();
+        addresses.sort_unstable_by_key(|&((_, class), number)| (class as u8, number));
+        for ((address, class), number) in addresses {
+            put!(head; "\tmov", class.type_suffix(), " ", Operand::Register(class, number), ", ", address, ";\n");
+        }
         put!(self.out; "}\n");
         Ok(PrintedFunction {
             symbol: e.f.symbol,
@@ -290,6 +299,14 @@ impl<'a> Printer<'a> {
     fn in_register(&mut self, operand: Operand<'a>, class: Class) -> Operand<'a> {
         if let Operand::Register(..) = operand {
             return operand;
+        }
+        if let Operand::Symbol(_) | Operand::Frame | Operand::Param(..) = operand {
+            let count = &mut self.class_counts[class as usize];
+            let number = *self.addresses.entry((operand, class)).or_insert_with(|| {
+                *count += 1;
+                *count
+            });
+            return Operand::Register(class, number);
         }
         let temporary = self.temporary(class);
         self.copy(temporary, operand);

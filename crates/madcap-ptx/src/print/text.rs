@@ -115,7 +115,7 @@ impl<I: IntoIterator<Item: Print>> Print for List<I> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Operand<'a> {
     Register(Class, u32),
     Int(i64),

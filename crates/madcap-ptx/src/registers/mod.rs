@@ -17,13 +17,13 @@ use smallvec::SmallVec;
 use crate::Context;
 use crate::inline_asm::Input;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     Predicate,
     B16,
     B32,
     B64,
-    /// Only for the operands of inline assembly.
+    /// Only for the operands of inline assembly, intrinsics and atomics.
     B128,
 }
 
