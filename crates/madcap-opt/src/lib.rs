@@ -69,8 +69,9 @@ pub mod passes {
     pub use crate::frame::lay_out_frame;
     pub use crate::index_slots::index_slots;
     pub use crate::legalize::legalize;
-    pub use crate::loops::{merge_counters, 
-        hoist_invariants, keep_locations_in_slots, reduce_strength, rotate_loops, unroll_fully, unroll_partly,
+    pub use crate::loops::{
+        hoist_invariants, keep_locations_in_slots, merge_counters, reduce_strength, rotate_loops, unroll_fully,
+        unroll_partly,
     };
     pub use crate::merge_accesses::merge_accesses;
     pub use crate::multiply_add::{fuse_multiply_adds, shape_integer_multiply_adds};

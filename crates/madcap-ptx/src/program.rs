@@ -40,13 +40,19 @@ pub fn prepare(module: &mut Module, functions: &mut Vec<Function>) -> Result<(),
 
 /// Only `mapa` and multicasts reach another block. They may be in code outside the module, which this calls or is called by.
 fn may_map_addresses(module: &Module) -> bool {
-    let mentions = |text: &[u8]| [&b"mapa"[..], b"cluster", b"bulk", b"tcgen05"].iter().any(|word| memchr::memmem::find(text, word).is_some());
+    let mentions = |text: &[u8]| {
+        [&b"mapa"[..], b"cluster", b"bulk", b"tcgen05"].iter().any(|word| memchr::memmem::find(text, word).is_some())
+    };
     let is_suspect = |data: &SymbolData| match &data.kind {
         SymbolKind::Function(_) if data.name.starts_with(b"llvm.") => mentions(&data.name),
-        SymbolKind::Function(function) => function.signature.convention != Convention::Kernel && data.linkage != Linkage::Internal,
+        SymbolKind::Function(function) => {
+            function.signature.convention != Convention::Kernel && data.linkage != Linkage::Internal
+        }
         _ => false,
     };
-    module.symbols.values().any(is_suspect) || module.asms.values().any(|asm| mentions(&asm.text)) || !module.assembly.is_empty()
+    module.symbols.values().any(is_suspect)
+        || module.asms.values().any(|asm| mentions(&asm.text))
+        || !module.assembly.is_empty()
 }
 
 impl<'m> Program<'m> {

@@ -1,4 +1,4 @@
-//! Computes the addresses of shared memory and of the stack in 32 bits, which is all that the hardware reads of them.
+//! Computes the addresses of shared memory in 32 bits, which is all that the hardware reads of them.
 //!
 //! Each sum gets a short twin beside it, which only accesses use. Any other user keeps the long one, and the rest die.
 

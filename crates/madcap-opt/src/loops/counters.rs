@@ -39,7 +39,11 @@ pub fn merge_counters(e: &mut Editor<'_>) {
         };
         sums.clear();
         find_sums(e, block, back, &mut sums);
-        let merged: Vec<_> = e.f.phis(block).iter().filter_map(|phi| Some((*phi, *sums.get(phi).filter(|sum| sum.counter != *phi)?))).collect();
+        let merged: Vec<_> =
+            e.f.phis(block)
+                .iter()
+                .filter_map(|phi| Some((*phi, *sums.get(phi).filter(|sum| sum.counter != *phi)?)))
+                .collect();
         if merged.is_empty() {
             continue;
         }
@@ -86,7 +90,8 @@ fn find_sums(e: &Editor<'_>, header: Block, back: usize, sums: &mut FxHashMap<Va
                 let step = e.f.const_signed(step_of(next.counter.some()?)?)?;
                 let sum = Sum { constant: next.constant.wrapping_sub(step), ..next };
                 let (first, start) = (start_of(sum.counter).plus(Sum { counter: Value::NONE, ..sum })?, start_of(phi));
-                let is_same = first.rest == start.rest && (first.constant ^ start.constant) as u64 & e.ty(phi).mask() == 0;
+                let is_same =
+                    first.rest == start.rest && (first.constant ^ start.constant) as u64 & e.ty(phi).mask() == 0;
                 is_same.then_some(sum)
             };
             if let Some(sum) = (!sums.contains_key(&phi)).then(late).flatten() {
