@@ -125,11 +125,17 @@ impl Body {
             traits |= prototype.attributes.traits;
         }
         crate::symbols::check_objects(&result, params, self.origin.offset)?;
-        if params[fixed..].iter().any(|param| param.pointee.is_some()) {
-            return Err(self.fault("'byval' is not supported on a variadic argument"));
-        }
         let id = module.calls.push(Signature { convention, result, params: params[..fixed].into(), variadic });
-        let operands: SmallVec<[Value; 16]> = [address].iter().chain(args).copied().collect();
+        let mut operands: SmallVec<[Value; 16]> = [address].iter().chain(args).copied().collect();
+        // A variadic argument has no attributes, so an object is passed as its contents, padding included.
+        for (operand, param) in operands[1..].iter_mut().zip(params).skip(fixed) {
+            if let Some(object) = param.by_value() {
+                let unit = module.types.align(object).min(16);
+                let (element, count) = (Type::int(8 * unit as u32), module.types.size(object) / unit);
+                let bytes = module.types.literal(Members::Array { element, count });
+                *operand = self.emit(Op::Load(Access::aligned(param.align.unwrap_or_default())), bytes, &[*operand]);
+            }
+        }
         Ok(self.flagged(Op::Call(id), result.ty, flags | effects_of(traits), &operands))
     }
 

@@ -1,7 +1,7 @@
 //! What a module says about its kernels that no GPU can do as written: aliases, calls to kernels and constructors.
 
 use madcap_ir::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 fn positions(functions: &[Function]) -> FxHashMap<Symbol, usize> {
     functions.iter().enumerate().map(|(index, function)| (function.symbol, index)).collect()
@@ -36,6 +36,7 @@ pub fn copy_aliased_definitions(module: &mut Module, functions: &mut Vec<Functio
 /// Only the host can start a kernel, so a call to one goes to a copy that is an ordinary function.
 pub fn copy_called_kernels(module: &mut Module, functions: &mut Vec<Function>) {
     let (mut copies, mut index) = (FxHashMap::default(), 0);
+    let (mut bodies, mut names) = (None, None);
     while let Some(f) = functions.get(index) {
         let kernel_called = |value: Value| match (f[value].op, f[*f.args(value).first()?].op) {
             (Op::Call(call), Op::Symbol(named)) => {
@@ -47,14 +48,18 @@ pub fn copy_called_kernels(module: &mut Module, functions: &mut Vec<Function>) {
         for (value, call, kernel) in calls.filter_map(kernel_called).collect::<Vec<_>>() {
             let copy = *copies.entry(kernel).or_insert_with(|| {
                 let mut data = SymbolData { linkage: Linkage::Internal, ..module.symbols[kernel].clone() };
-                while module.symbols.values().any(|other| other.name == data.name) {
+                let names = names.get_or_insert_with(|| {
+                    module.symbols.values().map(|other| other.name.clone()).collect::<FxHashSet<_>>()
+                });
+                while !names.insert(data.name.clone()) {
                     data.name = [&data.name, &b"$called"[..]].concat().into();
                 }
                 if let SymbolKind::Function(prototype) = &mut data.kind {
                     prototype.signature.convention = Convention::Device;
                 }
                 let symbol = module.symbols.push(data);
-                let body = functions.iter().find(|function| function.symbol == kernel).cloned();
+                let body =
+                    bodies.get_or_insert_with(|| positions(functions)).get(&kernel).map(|&at| functions[at].clone());
                 functions.extend(body.map(|mut body| {
                     body.symbol = symbol;
                     body

@@ -167,6 +167,9 @@ fn variadic_functions() {
         %e = fadd double %b, %d;%f = fptosi double %e to i32;%g = mul i32 %a, %f;%h = sub i32 %g, %c
         %i = add i32 %h, %n;ret i32 %i;}";
     check_with(function, "%n = call i32 (i32, ...) @f(i32 100, i32 %x, double 2.5, i32 7);store i32 %n, G %p", &[143]);
+    let object = "%s = alloca {i32, i32};store <2 x i32> <i32 0, i32 1074003968>, ptr %s, align 4";
+    let call = "%n = call i32 (i32, ...) @f(i32 100, i32 %x, ptr byval({double}) align 4 %s, i32 7)";
+    check_with(function, &format!("{object};{call};store i32 %n, G %p"), &[143]);
 }
 
 #[test]
