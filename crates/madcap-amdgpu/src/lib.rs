@@ -23,7 +23,7 @@ pub use code::Code;
 pub use emit::{Finished, Listing, Resources, code_object_version};
 pub use machine::Context;
 pub use ops::target_op_name;
-pub use program::Program;
+pub use program::{Program, gather_constructors};
 
 /// The passes over the shared IR that only this back end has.
 pub mod passes {

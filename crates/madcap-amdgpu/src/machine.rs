@@ -43,7 +43,14 @@ impl Context<'_> {
     }
 
     pub(crate) fn max_group_size(&self) -> u32 {
-        self.numbers("amdgpu-flat-work-group-size").nth(1).unwrap_or(1024).clamp(1, 1024)
+        let required = self.numbers("reqd_work_group_size").reduce(u32::saturating_mul);
+        required.or_else(|| self.numbers("amdgpu-flat-work-group-size").nth(1)).unwrap_or(1024).clamp(1, 1024)
+    }
+
+    /// The greatest number that a work-item can have along one axis.
+    pub(crate) fn max_item(&self, item: Inputs) -> u64 {
+        let required = abi::ITEMS.into_iter().zip(self.numbers("reqd_work_group_size")).find(|&(axis, _)| axis == item);
+        u64::from(required.map_or(self.max_group_size(), |(_, size)| size.clamp(1, 1024))) - 1
     }
 
     /// The most vector registers that the function may use.
@@ -73,7 +80,9 @@ impl Context<'_> {
                 Some(Special::Input(input)) if input.intersects(Inputs::ITEM_X | Inputs::ITEM_Y | Inputs::ITEM_Z) => {
                     Lanes::Differ
                 }
-                Some(Special::Argument(_) | Special::Call(_) | Special::Permute) => Lanes::Differ,
+                Some(Special::Argument(_) | Special::Call(_) | Special::Permute | Special::EnterWholeWave) => {
+                    Lanes::Differ
+                }
                 Some(Special::FirstLane | Special::ReadLane) => Lanes::Agree,
                 _ => Lanes::Follow,
             },

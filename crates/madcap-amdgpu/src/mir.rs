@@ -222,6 +222,8 @@ pub struct Mir {
     pub outgoing_bytes: u32,
     /// Whether the stack pointer is above the frame, for calls or for slots of a dynamic size.
     pub has_calls: bool,
+    /// Set aside, since their inactive lanes are written too.
+    pub whole_wave_vgprs: std::ops::Range<u16>,
 }
 
 impl Mir {
@@ -235,6 +237,7 @@ impl Mir {
             frame_bytes: 0,
             outgoing_bytes: 0,
             has_calls: false,
+            whole_wave_vgprs: 0..0,
         };
         mir.new_group(Bank::Scalar, 1);
         mir

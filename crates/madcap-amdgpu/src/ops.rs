@@ -34,6 +34,10 @@ pub enum Special {
     Permute,
     /// A correctly rounded division of singles.
     Divide,
+    /// Activates every lane, and is true in those that were active.
+    EnterWholeWave,
+    /// Gives its first operand, and goes back to the lanes of its second.
+    LeaveWholeWave,
     /// A bit for each.
     ActiveLanes,
     /// The field of a hardware register that this operand of `s_getreg` names.
@@ -78,6 +82,8 @@ impl Special {
             15 => Self::FatPointer,
             16 => Self::Descriptor,
             17 => Self::Divide,
+            18 => Self::EnterWholeWave,
+            19 => Self::LeaveWholeWave,
             _ => Self::Instruction(*INSTRUCTIONS.get(payload as usize)?),
         })
     }
@@ -104,7 +110,9 @@ impl From<Special> for Op {
             Special::FatPointer => (15, 0),
             Special::Descriptor => (16, 0),
             Special::Divide => (17, 0),
-            Special::Instruction(op) => (18, INSTRUCTIONS.iter().take_while(|&&listed| listed != op).count() as u32),
+            Special::EnterWholeWave => (18, 0),
+            Special::LeaveWholeWave => (19, 0),
+            Special::Instruction(op) => (20, INSTRUCTIONS.iter().take_while(|&&listed| listed != op).count() as u32),
         };
         Self::Target(kind | payload << 5)
     }

@@ -182,3 +182,14 @@ impl<'m> Program<'m> {
         Ok(Context { program: self, target: self.target, symbol: function.symbol, prototype, flushes })
     }
 }
+
+/// Makes the kernels that the runtime starts when it loads and unloads the module.
+pub fn gather_constructors(module: &mut Module, functions: &mut Vec<Function>) {
+    let kernels = madcap_opt::gather_constructors(module, functions, ["amdgcn.device.init", "amdgcn.device.fini"]);
+    for (kernel, attribute) in kernels.into_iter().zip(["device-init", "device-fini"]) {
+        if let Some(SymbolKind::Function(prototype)) = kernel.map(|kernel| &mut module.symbols[kernel].kind) {
+            prototype.attributes.set(attribute, "");
+            prototype.attributes.set("amdgpu-flat-work-group-size", "1,1");
+        }
+    }
+}

@@ -99,10 +99,9 @@ pub fn deliver(outcome: Outcome<Vec<u8>>, output: Option<&Path>) -> Result<(), F
 fn options(arguments: &Arguments) -> Result<Options, Diagnostic> {
     let triple =
         arguments.value("triple").or_else(|| arguments.value("arch")).unwrap_or_else(|| "amdgcn-amd-amdhsa".to_owned());
-    if triple.split('-').next() != Some("amdgcn") {
-        return Err(
-            Diagnostic::error(format!("cannot assemble for '{triple}'")).note("the triple must start with 'amdgcn'")
-        );
+    if !triple.starts_with("amdgcn") && !triple.starts_with("amdgpu") {
+        return Err(Diagnostic::error(format!("cannot assemble for '{triple}'"))
+            .note("the triple must start with 'amdgcn' or 'amdgpu'"));
     }
     let os = Os::of_triple(&triple);
     let gpu = arguments.value("mcpu").filter(|gpu| !matches!(gpu.as_str(), "" | "generic" | "generic-hsa"));

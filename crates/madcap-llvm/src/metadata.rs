@@ -58,11 +58,12 @@ pub struct Place {
     pub silent: bool,
 }
 
-/// The kinds of an instruction's metadata that matter, besides its location.
+/// The kinds of an instruction's or a function's metadata that matter, besides its location.
 #[derive(Clone, Copy)]
 pub enum Attachment {
     Loop,
     Access(Hints),
+    GroupSize,
 }
 
 impl Attachment {
@@ -70,6 +71,7 @@ impl Attachment {
     pub fn named(kind: &[u8]) -> Option<Self> {
         Some(match kind {
             b"llvm.loop" => Self::Loop,
+            b"reqd_work_group_size" => Self::GroupSize,
             b"invariant.load" => Self::Access(Hints::INVARIANT),
             b"nontemporal" => Self::Access(Hints::NONTEMPORAL),
             _ => return None,
@@ -155,12 +157,24 @@ impl<'a> Metadata<'a> {
     pub fn attach(&self, f: &mut Function, kind: Attachment, node: NodeId, block: Block, result: Value) {
         match kind {
             Attachment::Loop => f[block].unroll = self.unrolling(node),
+            Attachment::GroupSize => {}
             Attachment::Access(hint) => {
                 let op = &mut f[result].op;
                 if let Some(access) = op.access() {
                     *op = op.with_access(Access { hints: access.hints | hint, ..access });
                 }
             }
+        }
+    }
+
+    /// Keeps `!reqd_work_group_size` as an attribute of the same name.
+    pub fn require_group_size(&self, module: &mut Module, function: Symbol, node: NodeId) {
+        if let (
+            [Operand::Integer(x), Operand::Integer(y), Operand::Integer(z)],
+            madcap_ir::SymbolKind::Function(prototype),
+        ) = (self.tuple(Operand::Node(node)), &mut module.symbols[function].kind)
+        {
+            prototype.attributes.set("reqd_work_group_size", &format!("{x},{y},{z}"));
         }
     }
 

@@ -82,7 +82,9 @@ pub fn gather_constructors(
     names: [&str; 2],
 ) -> [Option<Symbol>; 2] {
     [("llvm.global_ctors", names[0], false), ("llvm.global_dtors", names[1], true)].map(|(list, name, backward)| {
-        let (list, data) = module.symbols.iter().find(|(_, data)| *data.name == *list.as_bytes())?;
+        let named = |wanted: &str| module.symbols.iter().find(|(_, data)| *data.name == *wanted.as_bytes());
+        // An earlier tool may have made the kernel already.
+        let (list, data) = named(list).filter(|_| named(name).is_none())?;
         let (variable, origin) = (module.variable(list)?, Origin { offset: data.offset, ..Origin::default() });
         let (contents, stride) =
             (variable.initializer.as_ref()?, module.types.size(module.types.member(variable.ty, 0)?).max(1));

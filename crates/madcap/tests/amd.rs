@@ -287,3 +287,35 @@ fn constrained_operations_stay_under_their_rounding_mode() {
         |_| 1,
     );
 }
+
+#[test]
+fn whole_wave_mode_reads_inactive_lanes_and_leaves_their_values_alone() {
+    let body = "%kept = mul i32 %t, 1000
+        %is_low = icmp ult i32 %t, 7
+        br i1 %is_low, label %some, label %others
+        some:
+        %x = call i32 @neighbours(i32 %t)
+        br label %all
+        others:
+        %y = add i32 %kept, 1
+        br label %all
+        all:
+        %r = phi i32 [ %x, %some ], [ %y, %others ]
+        ---
+        define i32 @neighbours(i32 %t) convergent ATTRIBUTE {
+          %filled = call i32 @llvm.amdgcn.set.inactive.i32(i32 %t, i32 50)
+          %tripled = mul i32 %filled, 3
+          %other = call i32 @llvm.amdgcn.update.dpp.i32(i32 0, i32 %tripled, i32 177, i32 15, i32 15, i1 false)
+          %sum = add i32 %other, %filled
+          %r = call i32 @llvm.amdgcn.strict.wwm.i32(i32 %sum)
+          ret i32 %r
+        }";
+    for attribute in ["noinline", "alwaysinline"] {
+        let wanted = |t| match t {
+            0..6 => t + 3 * (t ^ 1),
+            6 => 156,
+            _ => 1000 * t + 1,
+        };
+        check(&ALL[1..], &body.replace("ATTRIBUTE", attribute), wanted);
+    }
+}

@@ -84,7 +84,8 @@ pub fn allocate(mir: &mut Mir, cx: &Context<'_>, origin: Origin) -> Result<Alloc
 
     let mut files = Files([
         RegSet::of(sgprs.chain([VCC, VCC + 1])),
-        RegSet::of(0..total.min(256) as u16 - u16::from(keeps_last_free)) & !RegSet::of(carrier),
+        RegSet::of(0..total.min(256) as u16 - u16::from(keeps_last_free))
+            & !RegSet::of(mir.whole_wave_vgprs.clone().chain(carrier)),
         RegSet::of(0..agprs as u16),
     ]);
     let fixed = mir

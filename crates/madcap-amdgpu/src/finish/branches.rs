@@ -21,8 +21,13 @@ fn is_harmless_without_lanes(item: &Item) -> bool {
     let acts_once = format == Format::Smem
         || item.inst.is_set(Modifier::Gds)
         || matches!(item.inst.op(), I::DS_APPEND | I::DS_CONSUME | I::S_SENDMSG_RTN_B32 | I::S_SENDMSG_RTN_B64);
+    let wakes_lanes = result.is(Operand::EXEC) && item.inst[Slot::SRC0].is_constant();
     let writes_stack_pointer = result.is(Operand::sgpr(crate::abi::STACK_POINTER as u8));
-    item.note == Note::None && !acts_once && !writes_stack_pointer && (is_plain_scalar || !format.is_scalar_alu())
+    item.note == Note::None
+        && !acts_once
+        && !wakes_lanes
+        && !writes_stack_pointer
+        && (is_plain_scalar || !format.is_scalar_alu())
 }
 
 pub fn tidy(blocks: &mut [CodeBlock], target: &Target) {

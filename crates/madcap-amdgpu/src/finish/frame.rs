@@ -46,7 +46,13 @@ impl<'a> Frame<'a> {
                 .collect();
             frame.saved.sort_unstable_by_key(|operand| operand.code());
             frame.saved.dedup();
-            frame.saved_whole = allocation.lane_vgprs.iter().map(|&number| Operand::vgpr(number as u8)).collect();
+            frame.saved_whole = allocation
+                .lane_vgprs
+                .iter()
+                .copied()
+                .chain(selected.mir.whole_wave_vgprs.clone())
+                .map(|number| Operand::vgpr(number as u8))
+                .collect();
             frame.move_scalars_to_lanes(allocation, cx);
         }
         frame

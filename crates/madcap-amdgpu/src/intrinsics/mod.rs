@@ -34,6 +34,8 @@ pub enum Intrinsic {
         has_old: bool,
     },
     Dpp8,
+    WholeWave,
+    SetInactive,
     /// Widens the 8-bit floats in the part of a dword that a constant picks. A part has so many bits.
     Unpack(I, u32),
     /// Rounds two floats to 8 bits each, into the half of a dword that a constant picks.
@@ -158,6 +160,11 @@ impl Intrinsic {
             ("mov.dpp", _) if target.has(Feature::Dpp) => (Dpp { has_old: false }, "*kkkk:*"),
             ("mov.dpp8", _) if target.has(Feature::Dpp8) => (Dpp8, "*k:*"),
 
+            ("strict.wwm" | "wwm", _) if operand == signature.result.ty => (WholeWave, "*:*"),
+            ("set.inactive", _) if signature.params.iter().all(|param| param.ty == signature.result.ty) => {
+                (SetInactive, "**:*")
+            }
+
             ("make.buffer.rsrc", _) => (MakeDescriptor, "piii:p"),
             ("s.buffer.load", _) => (ScalarBufferLoad, "*ik:*"),
             ("global.load.lds" | "load.to.lds", _) => (LoadToLds, "ppkkk:"),
@@ -188,9 +195,16 @@ impl Intrinsic {
             Buffer(buffer) if buffer.action == Action::Load => Flags::READS,
             WaveId | LdsSize | MakeDescriptor | ScalarBufferLoad | Unpack(..) | Pack(_) | SignedDot(_)
             | DivideScale | DivideUnscale => Flags::empty(),
-            Ballot | InverseBallot | Compare | ReadFirstLane | ReadLane | WriteLane | Dpp { .. } | Dpp8 => {
-                Flags::CONVERGENT
-            }
+            Ballot
+            | InverseBallot
+            | Compare
+            | ReadFirstLane
+            | ReadLane
+            | WriteLane
+            | Dpp { .. }
+            | Dpp8
+            | WholeWave
+            | SetInactive => Flags::CONVERGENT,
             ReadRegister => Flags::READS | Flags::CONVERGENT,
             Expanded(Expansion::Reduce(_) | Expansion::Shuffle) => Flags::CONVERGENT,
             Expanded(Expansion::GetMode { .. } | Expansion::SetMode { .. } | Expansion::GetRounding) => Flags::EFFECTS,

@@ -24,6 +24,7 @@ pub fn lower(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, symbol: Symbol)
         Intrinsic::Expanded(expansion) => Some(expand(e, cx, expansion, ty, &args).ok_or_else(|| {
             cx.unsupported(e.origin, format_args!("'{}' with these types", e.module.symbols[symbol].display_name()))
         })?),
+        Intrinsic::WholeWave => Some(super::whole_wave::lower(e, cx, args[0])?),
         Intrinsic::Buffer(buffer) if let Some(split) = split_buffer_access(e, cx, value, buffer) => Some(split),
         Intrinsic::ReadFirstLane | Intrinsic::ReadLane | Intrinsic::WriteLane | Intrinsic::Dpp { .. }
             if ty == Type::I1 =>
@@ -45,11 +46,12 @@ pub fn lower(e: &mut Editor<'_>, cx: &Context<'_>, value: Value, symbol: Symbol)
 /// Nothing if the types do not suit it.
 fn expand(e: &mut Editor<'_>, cx: &Context<'_>, expansion: Expansion, ty: Type, args: &[Value]) -> Option<Value> {
     Some(match expansion {
+        Expansion::Input(which) if abi::ITEMS.contains(&which) && cx.max_item(which) == 0 => e.constant(ty, 0),
         Expansion::Input(which) => {
             let is_id = abi::GROUPS.contains(&which) || abi::ITEMS.contains(&which);
             let read = (e.types().bits(ty) == if is_id { 32 } else { 64 }).then(|| input(e, which, ty))?;
             if abi::ITEMS.contains(&which) {
-                e.learn(read, Known::at_most((cx.max_group_size() - 1).into(), ty));
+                e.learn(read, Known::at_most(cx.max_item(which), ty));
             }
             read
         }

@@ -4,6 +4,7 @@
 
 mod intrinsics;
 mod spaces;
+mod whole_wave;
 
 use madcap_ir::*;
 use madcap_opt::analysis::Known;
@@ -331,7 +332,7 @@ pub(crate) fn refine(e: &mut Editor<'_>, cx: &Context<'_>, call: Value) -> Optio
             return Some(e.constant(ty, cx.target.wave_size().into()));
         }
         Intrinsic::Expanded(Expansion::Input(which)) if abi::ITEMS.contains(&which) && ty == Type::I32 => {
-            e.learn(call, Known::at_most((cx.max_group_size() - 1).into(), ty));
+            e.learn(call, Known::at_most(cx.max_item(which), ty));
         }
         Intrinsic::Instruction(recipe) if ty == Type::I32 && cx.target.wave_size() == 32 => match recipe.op {
             madcap_amd_isa::Op::V_MBCNT_HI_U32_B32 => return Some(e[call].args[1]),

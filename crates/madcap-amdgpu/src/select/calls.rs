@@ -278,6 +278,8 @@ impl Selector<'_> {
             }
             Some(Special::Call(scalars)) => self.call(value, scalars as usize),
             Some(Special::ScalarArgument(number)) => smallvec![self.scalar_arguments[&number]],
+            Some(Special::EnterWholeWave) => self.enter_whole_wave(),
+            Some(Special::LeaveWholeWave) => self.leave_whole_wave(args[0], args[1]),
             Some(Special::Divide) => self.divide(value),
             Some(Special::ReadLane) => self.read_lane(args[0], args[1]),
             Some(Special::ActiveLanes) => {

@@ -104,6 +104,7 @@ impl Selector<'_> {
                 }
                 self.sized(words, ty)
             }
+            Intrinsic::SetInactive => self.words(args[0]),
             Intrinsic::ReadFirstLane => self.first_lane(args[0]),
             Intrinsic::ReadLane => self.read_lane(args[0], args[1]),
             Intrinsic::WriteLane => {

@@ -18,6 +18,7 @@ mod packed;
 mod pieces;
 mod recipes;
 mod synchronize;
+mod whole_wave;
 
 use madcap_amd_isa::{Op as I, Target};
 use madcap_ir::*;
@@ -95,6 +96,8 @@ struct Selector<'a> {
     rebased: FxHashMap<(Value, i64), Words>,
     /// Whether global memory may have been written since the kernel began.
     is_memory_dirty: bool,
+    /// How many instructions and groups there were when whole-wave mode began, and in which block.
+    whole_wave: (usize, usize, usize),
     fault: Option<Fault>,
 }
 
@@ -146,6 +149,7 @@ pub fn select(e: &Editor<'_>, cx: &Context<'_>) -> Result<Selected, Fault> {
         copies: FxHashMap::default(),
         rebased: FxHashMap::default(),
         is_memory_dirty: !cx.is_kernel(),
+        whole_wave: (0, 0, 0),
         fault: None,
     };
     selector.function();

@@ -15,6 +15,8 @@ const LOCATION_AGAIN: u64 = 33;
 const LOCATION: u64 = 35;
 const OPERAND_BUNDLE: u64 = 55;
 const DEBUG_RECORDS: Range<u64> = 60..67;
+use crate::metadata::Attachment;
+
 /// The kind of attachment that is `!dbg` in every version.
 const DEBUG_KIND: u64 = 0;
 
@@ -188,6 +190,11 @@ impl BodyReader<'_, '_> {
         for pair in operands.rest.chunks_exact(2) {
             let Some(instruction) = instruction else {
                 self.subprogram = if pair[0] == DEBUG_KIND { Some(pair[1]) } else { self.subprogram };
+                if let Some(Attachment::GroupSize) = self.index.attachments.get(&pair[0])
+                    && let Some(node) = self.metadata_node(pair[1])?
+                {
+                    self.reader.metadata.require_group_size(&mut self.reader.module, self.body.f.symbol, node);
+                }
                 continue;
             };
             if let Some(&kind) = self.index.attachments.get(&pair[0])

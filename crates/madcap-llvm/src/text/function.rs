@@ -75,7 +75,8 @@ impl<'a> Parser<'a> {
     pub(super) fn function_body(&mut self, definition: Definition<'a>) -> Result<Function> {
         /// A little less than a typical instruction takes, to size the arena.
         const BYTES_PER_VALUE: usize = 24;
-        let Definition { symbol, params, subprogram, body } = definition;
+        let Definition { symbol, params, subprogram, group_size, body } = definition;
+        group_size.into_iter().for_each(|node| self.metadata.require_group_size(&mut self.module, symbol, node));
         let subprogram = subprogram.filter(|&node| self.metadata.wants_lines(node));
         let line = subprogram.map(|node| self.metadata.line(&mut self.module, node)).unwrap_or_default();
         let origin = Origin { offset: self.module.symbols[symbol].offset, line };

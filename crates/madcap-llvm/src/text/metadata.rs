@@ -1,7 +1,7 @@
 //! Metadata. All of it is checked, and what has a meaning is kept.
 
 use super::*;
-use crate::metadata::{Node, NodeId, Operand, Place};
+use crate::metadata::{Attachment, Node, NodeId, Operand, Place};
 
 impl<'a> Parser<'a> {
     /// `!12 = ...` or `!name = !{...}`
@@ -138,15 +138,17 @@ impl<'a> Parser<'a> {
         Ok(Operand::of(&self.constant(ty)?))
     }
 
-    /// Steps over `!kind !node` pairs, and gives the `!dbg` node among them.
-    pub(super) fn global_attachments(&mut self) -> Result<Option<NodeId>> {
-        let mut debug = None;
+    /// Steps over `!kind !node` pairs, and gives the `!dbg` and `!reqd_work_group_size` nodes among them.
+    pub(super) fn global_attachments(&mut self) -> Result<[Option<NodeId>; 2]> {
+        let (mut debug, mut group_size) = (None, None);
         let is_definition = |p: &Self| p.lexer.peek().kind == Tok::Punct(b'=');
         while self.kind() == Tok::Metadata && !is_definition(self) {
             let kind = self.next();
             let node = self.metadata_node()?;
             debug = if kind.text == b"dbg" { Some(node) } else { debug };
+            group_size =
+                if let Some(Attachment::GroupSize) = Attachment::named(kind.text) { Some(node) } else { group_size };
         }
-        Ok(debug)
+        Ok([debug, group_size])
     }
 }

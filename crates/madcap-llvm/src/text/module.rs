@@ -11,6 +11,7 @@ pub struct Definition<'a> {
     pub symbol: Symbol,
     pub params: Vec<Option<Token<'a>>>,
     pub subprogram: Option<NodeId>,
+    pub group_size: Option<NodeId>,
     /// From the opening brace to just past the closing one.
     pub body: std::ops::Range<u32>,
 }
@@ -244,7 +245,7 @@ impl<'a> Parser<'a> {
         self.describe(symbol, qualifiers, space, SymbolKind::Function(prototype));
         symbols::check_function(&self.module.symbols[symbol])?;
         if has_body {
-            let subprogram = self.global_attachments()?;
+            let [subprogram, group_size] = self.global_attachments()?;
             let start = self.offset();
             if !self.at(b'{') {
                 return Err(self.expected("'{'"));
@@ -252,7 +253,13 @@ impl<'a> Parser<'a> {
             if self.lexer.skip_braces().is_none() {
                 return Err(Fault::new(start, "this function's body has no end"));
             }
-            deferred.definitions.push(Definition { symbol, params, subprogram, body: start..self.offset() });
+            deferred.definitions.push(Definition {
+                symbol,
+                params,
+                subprogram,
+                group_size,
+                body: start..self.offset(),
+            });
         }
         Ok(())
     }

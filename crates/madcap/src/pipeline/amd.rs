@@ -30,7 +30,8 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("remove-dead-code",       Optimizing, Shared(remove_dead_code)),
     ("reduce-strength",        Optimizing, Shared(reduce_strength)),
     ("reduce-products",        Optimizing, Shared(reduce_products)),
-    ("merge-accesses",         Optimizing, Shared(merge_accesses)),
+    ("merge-counters",         Optimizing, Shared(merge_counters)),
+        ("merge-accesses",         Optimizing, Shared(merge_accesses)),
     ("lay-out-frame",          Always,     Fallible(|e, _| lay_out_frame(e))),
     ("lower-space-casts",      Always,     Own(lower_space_casts)),
     ("reduce-division",        Optimizing, Shared(reduce_division)),
@@ -60,6 +61,7 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
     madcap_opt::expand_variadics(&mut module, &mut functions, Some(madcap_ir::Align::of(4)))
         .map_err(|fault| input.explain(fault))?;
     madcap_opt::copy_aliased_definitions(&mut module, &mut functions, true);
+    madcap_amdgpu::gather_constructors(&mut module, &mut functions);
     madcap_opt::copy_called_kernels(&mut module, &mut functions);
     if options.optimizes_ir() || !input.libraries.is_empty() {
         let program = program_of(&module, &[], target, options);
