@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 from typing import final
 
+__all__ = ["VERSION", "Compiler", "Error", "Library", "Resources", "disassemble", "main", "run"]
+
 VERSION: str
 
 class Error(Exception): ...
