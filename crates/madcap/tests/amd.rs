@@ -319,3 +319,15 @@ fn whole_wave_mode_reads_inactive_lanes_and_leaves_their_values_alone() {
         check(&ALL[1..], &body.replace("ATTRIBUTE", attribute), wanted);
     }
 }
+
+#[test]
+fn a_run_of_scalar_registers_stops_short_of_vcc() {
+    let make = |index| format!("%s{index} = call <4 x i32> asm sideeffect \"s_mov_b32 s88, 0 ; $0\", \"=s\"()\n");
+    let take = |index| {
+        format!(
+            "call void asm sideeffect \"s_load_dwordx4 $0, $1, 0\\0As_waitcnt 0\", \"s,s\"(<4 x i32> %s{index}, ptr addrspace(1) %in)\n"
+        )
+    };
+    let (made, taken): (String, String) = (0..30).map(|index| (make(index), take(index))).unzip();
+    check(&["gfx1030", "gfx1100"], &format!("{made}{taken}%r = add i32 %t, 1"), |t| t + 1);
+}

@@ -1,9 +1,9 @@
 //! Checks an allocation against liveness that is worked out afresh, before any copy is coalesced.
 
 use super::liveness::Liveness;
-use super::{Allocation, alignment};
+use super::{Allocation, VCC, alignment};
 use crate::abi;
-use crate::mir::{Mir, Reg, Traits};
+use crate::mir::{Bank, Mir, Reg, Traits};
 
 /// Says what is wrong, if anything is.
 pub fn check(mir: &Mir, allocation: &Allocation, target: &madcap_amd_isa::Target) -> Result<(), String> {
@@ -19,7 +19,12 @@ pub fn check(mir: &Mir, allocation: &Allocation, target: &madcap_amd_isa::Target
         for run in (0..instr.regs.len()).map(|slot| instr.run(slot)).filter(|run| !run.is_empty()) {
             let is_aligned =
                 u32::from(number(run.start)).is_multiple_of(alignment(target, mir.bank(run.start), run.len() as u32));
-            if !is_aligned || !run.clone().zip(number(run.start)..).all(|(reg, wanted)| number(reg) == wanted) {
+            let is_split = mir.bank(run.start) == Bank::Scalar
+                && (number(run.start) + 1..number(run.start) + run.len() as u16).contains(&VCC);
+            if !is_aligned
+                || is_split
+                || !run.clone().zip(number(run.start)..).all(|(reg, wanted)| number(reg) == wanted)
+            {
                 return Err(format!("the operand that starts at {} is not an aligned run", name(run.start)));
             }
         }
@@ -57,7 +62,7 @@ mod tests {
     use madcap_amd_isa::{Op, Operand, Slot, Target};
 
     use super::*;
-    use crate::mir::{Bank, Instr, MachineBlock};
+    use crate::mir::{Instr, MachineBlock};
 
     #[test]
     fn two_live_values_cannot_share_a_register() {

@@ -183,7 +183,10 @@ impl Selector<'_> {
             }
             None if row.format == Format::Ds && !sources.is_empty() => {
                 let first = sources.remove(0);
-                self.bind_words(&mut instr, Slot::ADDR, &first.words, Bank::Vector);
+                // GWS reads an aligned pair of registers, and uses the first.
+                let padded = [first.words[0], Word::Undef];
+                let register = self.in_bank(&padded[..1 + usize::from(row.has(RowFlags::GDS_ONLY))], Bank::Vector);
+                self.bind(&mut instr, Slot::ADDR, register, 1);
             }
             None => {}
         }
