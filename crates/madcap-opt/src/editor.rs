@@ -401,7 +401,7 @@ impl<'m> Editor<'m> {
 
     /// Whether an instruction only names one of the results of a target's instruction, so that no rule can change it.
     #[inline]
-    pub(crate) fn names_a_result(&self, value: Value) -> bool {
+    pub fn names_a_result(&self, value: Value) -> bool {
         let inst = &self[value];
         matches!(inst.op, Op::Extract(_))
             && matches!(self[inst.args[0]], Inst { op: Op::Asm(_) | Op::Intrinsic(_), ty, .. } if ty.is_compound())

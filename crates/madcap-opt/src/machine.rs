@@ -134,6 +134,7 @@ pub const SHARED: u32 = 3;
 #[inline]
 pub fn is_register(ty: Type) -> bool {
     match ty.kind() {
+        _ if ty == Type::I32 || ty == Type::F32 => true,
         Kind::Int | Kind::Half | Kind::BFloat if ty.is_vector() => matches!((ty.lanes(), ty.width()), (2, 16) | (4, 8)),
         _ if ty.is_vector() => false,
         Kind::Int => matches!(ty.width(), 1 | 16 | 32 | 64),

@@ -194,6 +194,7 @@ impl Lowering<'_> {
                 e.f.set_args(value, &[nothing]);
                 None
             }
+            Op::Extract(_) if e.names_a_result(value) && e[first].is_required() => None,
             _ => e.revisit(value),
         })
     }

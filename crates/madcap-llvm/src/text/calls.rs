@@ -69,6 +69,11 @@ impl BodyParser<'_, '_> {
             if !arguments.values.is_empty() {
                 self.expect(b',')?;
             }
+            if let Some(value) = self.plain_operand() {
+                arguments.values.push(value);
+                arguments.params.push(Param::of(self.body.ty(value)));
+                continue;
+            }
             let is_metadata = self.word() == b"metadata";
             let mut param = Param::of(self.value_type()?);
             self.param_attributes(&mut param)?;

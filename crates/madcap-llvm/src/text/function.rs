@@ -236,7 +236,30 @@ impl<'a> BodyParser<'_, 'a> {
         Ok(Some(value))
     }
 
+    /// Takes an operand such as `i32 %12`, of a common type and already mentioned.
+    #[inline]
+    pub(super) fn plain_operand(&mut self) -> Option<Value> {
+        let ty = match self.word() {
+            b"i32" => Type::I32,
+            b"float" => Type::F32,
+            b"i64" => Type::I64,
+            b"i1" => Type::I1,
+            _ => return None,
+        };
+        let text = self.parser.lexer.after();
+        let (number, rest @ [b',' | b')' | b' ' | b'\n', ..]) = leading_number(text.strip_prefix(b" %")?)? else {
+            return None;
+        };
+        let Mention { item: Local::Value(value), .. } = (*self.locals.numbered.get(number as usize)?)? else {
+            return None;
+        };
+        (self.body.ty(value) == ty).then(|| self.lexer.advance_by(text.len() - rest.len())).map(|()| value)
+    }
+
     pub(super) fn typed_value(&mut self) -> Result<Value> {
+        if let Some(value) = self.plain_operand() {
+            return Ok(value);
+        }
         let ty = self.value_type()?;
         self.value(ty)
     }

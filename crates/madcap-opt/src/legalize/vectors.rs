@@ -37,6 +37,7 @@ pub fn lower(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
             let or_old = |(lane, index): (Value, u32)| lane.some().unwrap_or_else(|| e.extract(base, index, ty.lane()));
             lanes.into_iter().zip(0..).map(or_old).collect()
         }
+        Op::Shuffle(_) if let Some(moved) = shuffle_parts(e, node) => return Some(moved),
         Op::Shuffle(_) => {
             let mask = e.f.mask(op, ty).to_vec();
             let lane = |index: u32| match index {
@@ -48,6 +49,24 @@ pub fn lower(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
         _ => return piecewise(e, node),
     };
     Some(e.emit(Op::Build, ty, &lanes))
+}
+
+/// A shuffle of short lanes that moves only whole registers.
+fn shuffle_parts(e: &mut Editor<'_>, Node { op, ty, args, .. }: Node<'_>) -> Option<Value> {
+    let (part, source) = (part_type(ty), e.ty(args[0]));
+    let whole = |lanes: &[u32]| {
+        lanes[0].is_multiple_of(part.lanes())
+            && lanes.iter().copied().eq(lanes[0]..lanes[0].saturating_add(part.lanes()))
+    };
+    let mask = Some(e.f.mask(op, ty)).filter(|_| part.is_vector() && part == part_type(source))?;
+    let starts = mask.chunks(part.lanes() as usize).map(|lanes| whole(lanes).then_some(lanes[0]));
+    let starts: smallvec::SmallVec<[u32; 8]> = starts.collect::<Option<_>>()?;
+    let take = |start: u32| match args[(start / source.lanes()) as usize] {
+        only if source == part => only,
+        several => e.extract(several, start % source.lanes() / part.lanes(), part),
+    };
+    let parts: Values = starts.into_iter().map(take).collect();
+    Some(e.join(ty, &parts))
 }
 
 fn piecewise(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {

@@ -66,8 +66,23 @@ impl<'a> Printer<'a> {
     /// `opcode result, sources...`
     #[inline]
     fn compute(&mut self, opcode: impl text::Print, value: Value, sources: &[Value]) {
-        let sources: SmallVec<[_; 3]> = sources.iter().map(|&source| self.source(source)).collect();
-        statement!(self; opcode, " ", self.result(value), ", ", List(sources));
+        let operands = self.operands_of(value, sources);
+        put!(self.out; "\t", opcode);
+        self.finish_statement(&operands[..=sources.len()]);
+    }
+
+    /// A result and up to three sources. This and the next are apart from `compute`, which has many instances.
+    #[inline(never)]
+    fn operands_of(&mut self, value: Value, sources: &[Value]) -> [Operand<'a>; 4] {
+        let mut operands = [Operand::Frame; 4];
+        operands[1..].iter_mut().zip(sources).for_each(|(operand, &source)| *operand = self.source(source));
+        operands[0] = self.result(value);
+        operands
+    }
+
+    #[inline(never)]
+    fn finish_statement(&mut self, operands: &[Operand<'a>]) {
+        put!(self.out; " ", List(operands.iter().copied()), ";\n");
     }
 
     pub(super) fn instruction(&mut self, value: Value) -> Result<(), Fault> {

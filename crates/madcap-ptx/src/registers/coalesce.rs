@@ -131,7 +131,11 @@ impl Coalescer<'_> {
         let read = |members: &mut Vec<Member>, value: Value, at: (Block, u32)| {
             registers.each_register(e, value, &mut |register| match member_of[register as usize] {
                 0 => {}
-                member => members[member as usize].uses.push(at),
+                // Of the reads in one block, only the last matters.
+                member => match &mut members[member as usize].uses[..] {
+                    [.., last] if last.0 == at.0 => last.1 = last.1.max(at.1),
+                    _ => members[member as usize].uses.push(at),
+                },
             });
         };
         let define = |members: &mut Vec<Member>, value: Value, at: (Block, u32)| {
@@ -151,8 +155,12 @@ impl Coalescer<'_> {
                     let writes_early =
                         matches!(e[value].op, Op::Asm(_) | Op::Intrinsic(_) | Op::AddLimbs | Op::SubLimbs);
                     define(members, value, (block, point + if writes_early { READ } else { WRITE }));
-                    for (arg, tied) in operands(e, cx, value) {
-                        read(members, arg, (block, point + if tied.is_some() { COPY } else { READ }));
+                    if let Op::Asm(_) = e[value].op {
+                        for (arg, tied) in operands(e, cx, value) {
+                            read(members, arg, (block, point + if tied.is_some() { COPY } else { READ }));
+                        }
+                    } else {
+                        e.f.args(value).iter().for_each(|&arg| read(members, arg, (block, point + READ)));
                     }
                 }
             }

@@ -137,7 +137,7 @@ impl Registers {
     }
 
     /// The place of a value that needs no instruction of its own.
-    #[inline]
+    #[inline(always)]
     pub fn shared_place(&self, e: &Editor<'_>, value: Value) -> Option<Place> {
         let Inst { op, ty, args: [source, ..], .. } = e[value];
         match op {
