@@ -186,7 +186,7 @@ fn gather_bytes(e: &mut Editor<'_>, build: Value) -> Option<Value> {
             return permute(e, &[(low, 0), (low, 1), (high, 0), (high, 1)]);
         }
         let selector =
-            bytes.iter().rfold(0, |rest, &(word, place)| rest << 4 | place + if word == first { 0 } else { 4 });
+            bytes.iter().rfold(0, |rest, &(word, place)| (rest << 4) | (place + if word == first { 0 } else { 4 }));
         let selector = e.constant(Type::I32, selector.into());
         e.emit(TargetOp::Permute.into(), Type::I32, &[first, second, selector])
     }
