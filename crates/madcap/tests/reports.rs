@@ -106,8 +106,5 @@ fn a_release_counts_every_thread() {
 fn a_wide_reduction_keeps_its_order() {
     let row = || (1..=1024).map(|index| 1.0 / f64::from(index));
     let job = report!("reports/nv-wide-reduce-slow.ll", 1, vec![0; 8], doubles(row()), doubles(row()));
-    let (job, wanted) = (Job { scalars: &["f64:0.5"], ..job }, doubles([row().fold(0.5, |sum, x| sum + x * x)]));
-    for gpu in GPUS.into_iter().filter(|(gpu, _)| gpu.starts_with("sm")) {
-        assert_eq!(job.run(gpu), wanted);
-    }
+    Job { scalars: &["f64:0.5"], ..job }.gives(&doubles([row().fold(0.5, |sum, x| sum + x * x)]));
 }
