@@ -208,15 +208,25 @@ impl Round<'_> {
 
     /// Gives each web that is to be spilled a run of places, which it shares with webs that are live elsewhere.
     fn share_homes(&self, unplaced: &[u32]) -> Vec<(u32, u32)> {
+        /// Each has 256 places. Earlier ones are taken to be full.
+        const OPEN_PAGES: usize = 4;
         let mut pages: Vec<Occupancy> = Vec::new();
         let place = |&group: &u32| {
             let members = self.members(group);
             let fits = |(page, occupancy): (usize, &Occupancy)| {
                 Some((page, occupancy.free_for(members, !RegSet::default()).first_aligned(1)?))
             };
-            let (page, number) = pages.iter().enumerate().find_map(fits).unwrap_or((pages.len(), 0));
+            let (page, number) = pages
+                .iter()
+                .enumerate()
+                .skip(pages.len().saturating_sub(OPEN_PAGES))
+                .find_map(fits)
+                .unwrap_or((pages.len(), 0));
             pages.resize_with(pages.len().max(page + 1), || Occupancy::new(self.liveness.end));
             pages[page].give(members, number);
+            if let Some(closed) = page.checked_sub(OPEN_PAGES) {
+                pages[closed] = Occupancy::new(0);
+            }
             (group, 256 * page as u32 + u32::from(number))
         };
         unplaced.iter().filter(|&&group| !self.mir.groups[group as usize].is_temporary).map(place).collect()

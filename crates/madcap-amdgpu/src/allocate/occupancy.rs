@@ -1,6 +1,5 @@
 //! Which registers of one file are taken at each point of the code.
 
-use std::array::from_fn;
 use std::ops::{BitAnd, BitOr, Not, Range};
 
 use super::liveness::{Point, Stretch, Stretches};
@@ -24,9 +23,13 @@ impl RegSet {
     /// The registers that are `distance` below those of this set. The distance is under 64.
     #[inline]
     pub fn lowered(self, distance: u32) -> Self {
-        Self(from_fn(|word| {
-            self.0[word] >> distance | self.0.get(word + 1).map_or(0, |next| next << 1 << (63 - distance))
-        }))
+        let [_, b, c, d] = self.0;
+        self.combined(Self([b, c, d, 0]), |word, next| word >> distance | next << 1 << (63 - distance))
+    }
+
+    #[inline(always)]
+    fn combined(self, Self([a, b, c, d]): Self, op: impl Fn(u64, u64) -> u64) -> Self {
+        Self([op(self.0[0], a), op(self.0[1], b), op(self.0[2], c), op(self.0[3], d)])
     }
 
     /// The lowest register that is a multiple of `align`, which is 1, 2 or 4.
@@ -43,7 +46,7 @@ impl BitOr for RegSet {
 
     #[inline]
     fn bitor(self, other: Self) -> Self {
-        Self(from_fn(|word| self.0[word] | other.0[word]))
+        self.combined(other, u64::bitor)
     }
 }
 
@@ -52,7 +55,7 @@ impl BitAnd for RegSet {
 
     #[inline]
     fn bitand(self, other: Self) -> Self {
-        Self(from_fn(|word| self.0[word] & other.0[word]))
+        self.combined(other, u64::bitand)
     }
 }
 
@@ -61,7 +64,7 @@ impl Not for RegSet {
 
     #[inline]
     fn not(self) -> Self {
-        Self(from_fn(|word| !self.0[word]))
+        self.combined(self, |word, _| !word)
     }
 }
 

@@ -5,7 +5,7 @@ mod frame;
 mod pairs;
 mod shorten;
 
-use madcap_amd_isa::{Feature, Generation, Inst, Op as I, Operand, Slot, Target, Value};
+use madcap_amd_isa::{Feature, Generation, Inst, Op as I, Operand, Slot, Target};
 use madcap_ir::{Fault, Origin};
 
 pub use self::branches::inverted;
@@ -51,9 +51,12 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
             has_lds_bound &= !instr.has(Traits::CALL)
                 && !matches!(instr.note, Note::Assembly(_))
                 && !instr.inst[Slot::DST].is(Operand::M0);
-            let mut inst = numbered(instr, allocation);
-            let is_identity = instr.has(Traits::COPY) && inst[Slot::DST] == inst[Slot::SRC0];
+            let number = |slot: Slot| {
+                (mir.bank(instr.regs[slot.index()]), allocation.numbers[instr.regs[slot.index()] as usize])
+            };
+            let is_identity = instr.has(Traits::COPY) && number(Slot::DST) == number(Slot::SRC0);
             if !instr.has(Traits::MARKER) && !is_identity {
+                let mut inst = numbered(instr, allocation);
                 if let Some(carrier) = allocation
                     .carrier
                     .filter(|_| inst.op() == I::V_MOV_B32 && inst[Slot::DST].is_agpr() && inst[Slot::SRC0].is_agpr())
@@ -125,14 +128,14 @@ fn numbered(instr: &Instr, allocation: &Allocation) -> Inst {
 
 impl Usage {
     fn include(&mut self, inst: &Inst, target: &Target) {
-        for operand in inst.operands.iter().filter(|operand| !operand.is_off()) {
-            let (count, first) = match operand.value() {
-                Value::Vgpr(first) => (&mut self.vgprs, first),
-                Value::Agpr(first) => (&mut self.agprs, first),
-                Value::Scalar(first) if u16::from(first) < VCC => (&mut self.sgprs, first),
-                _ => continue,
-            };
-            *count = (*count).max(u32::from(first) + u32::from(operand.dwords()));
+        for operand in &inst.operands {
+            let end = u32::from(operand.index()) + u32::from(operand.dwords());
+            match operand.code() {
+                ..VCC => self.sgprs = self.sgprs.max(end),
+                _ if operand.is_agpr() => self.agprs = self.agprs.max(end),
+                _ if operand.is_vector() => self.vgprs = self.vgprs.max(end),
+                _ => {}
+            }
         }
         if reads_past_shift_amount(inst, target) && inst[Slot::SRC0].is_vector() {
             self.vgprs = self.vgprs.max(u32::from(inst[Slot::SRC0].index()) + 2);

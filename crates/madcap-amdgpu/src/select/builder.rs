@@ -32,12 +32,14 @@ impl From<Words> for Source {
 
 impl From<&[Word]> for Source {
     fn from(words: &[Word]) -> Self {
-        Words::from(words).into()
+        Words::from_slice(words).into()
     }
 }
 
 pub fn run_of(first: Reg, len: usize) -> Words {
-    (first..first + len as Reg).map(Word::Reg).collect()
+    let mut words = Words::from_elem(Word::Undef, len);
+    words.iter_mut().zip(first..).for_each(|(word, reg)| *word = Word::Reg(reg));
+    words
 }
 
 /// The bits of an operand that is wholly constant and repeats no more than two dwords.
@@ -91,7 +93,7 @@ impl Bus {
         if self.taken.iter().any(|taken| taken[..] == *words) {
             return true;
         }
-        self.taken.push(words.into());
+        self.taken.push(Words::from_slice(words));
         self.taken.len() <= self.room || self.taken.pop().is_none()
     }
 }
@@ -199,7 +201,7 @@ impl Selector<'_> {
                 return first;
             }
         }
-        let key = (Words::from(words), bank);
+        let key = (Words::from_slice(words), bank);
         if let Some(&earlier) = self.copies.get(&key) {
             return earlier;
         }
@@ -269,16 +271,14 @@ impl Selector<'_> {
             bus.room -= 1;
         }
         let form = instr.inst.form();
-        let specs = || {
-            row.operands().iter().filter(|spec| spec.slot.is_source()).map(|&spec| row.operand_in(target, form, spec))
-        };
+
         // What cannot be in a vector register has first call on the bus.
         for goes_first in [true, false] {
-            for (spec, source) in
-                specs().zip(sources.iter()).filter(|(spec, _)| spec.class.takes(Class::VGPR) != goes_first)
-            {
-                self.place_source(&mut instr, &spec, &source.words, &mut bus);
-                instr.inst[spec.slot] = instr.inst[spec.slot].with(source.modifiers);
+            for (&spec, source) in row.operands().iter().filter(|spec| spec.slot.is_source()).zip(sources.iter()) {
+                if spec.class.takes(Class::VGPR) != goes_first {
+                    self.place_source(&mut instr, &row.operand_in(target, form, spec), &source.words, &mut bus);
+                    instr.inst[spec.slot] = instr.inst[spec.slot].with(source.modifiers);
+                }
             }
         }
         instr
@@ -304,7 +304,7 @@ impl Selector<'_> {
     /// Gives an ALU instruction new destinations, emits it, and returns those.
     pub(super) fn complete(&mut self, mut instr: Instr) -> [Words; 2] {
         let row = instr.inst.row;
-        let results = [Slot::DST, Slot::DST1].map(|slot| match row.operand(slot) {
+        let mut result = |slot| match row.operand(slot) {
             None => Words::new(),
             Some(spec) if spec.role == Role::Mask => {
                 let (mask, len) = (self.fresh_mask(), self.dwords(Type::I1));
@@ -315,7 +315,8 @@ impl Selector<'_> {
                 let bank = if spec.class.takes(Class::VGPR) { Bank::Vector } else { Bank::Scalar };
                 self.bind_result(&mut instr, slot, bank, spec.ty.dwords.into())
             }
-        });
+        };
+        let results = [result(Slot::DST), result(Slot::DST1)];
         self.push(instr);
         results
     }

@@ -248,7 +248,7 @@ impl Selector<'_> {
             }
         }
         self.spans[value.index()] = (self.pool.len() as u32, words.len() as u32);
-        self.pool.extend(words);
+        self.pool.extend_from_slice(&words);
     }
 
     /// How many dwords hold a value of a type.
@@ -288,7 +288,7 @@ impl Selector<'_> {
             {
                 self.valu(I::V_CMP_NE_U32, [Word::Const(0).into(), bit.into()])
             }
-            _ => self.pool[start as usize..][..len as usize].into(),
+            _ => Words::from_slice(&self.pool[start as usize..][..len as usize]),
         }
     }
 
