@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times whole compilations in tinygrad and Triton, with and without madcap. Needs both, and no GPU.
 
-Each figure is the least CPU time of several runs with caches off, child processes such as ptxas included.
+Each figure is the least CPU time of several alternating runs with caches off, child processes such as ptxas included.
 """
 
 import os
@@ -12,24 +12,29 @@ import time
 from functools import partial
 from pathlib import Path
 
+import madcap
+
 os.environ |= {"DEV": "NULL", "CCACHE": "0", "TRITON_ALWAYS_COMPILE": "1", "TRITON_DEFAULT_FP_FUSION": "1"}
 sys.path.append(str(Path(__file__).parents[1] / "python/client_tests"))
 
 
-def milliseconds(work):
+def report(name, work):
+    """`work` is told whether to use madcap."""
+
     def now():
         children = resource.getrusage(resource.RUSAGE_CHILDREN)
         return time.process_time() + children.ru_utime + children.ru_stime
 
-    def once():
+    def milliseconds(uses_madcap):
         start = now()
-        work()
-        return now() - start
+        work(uses_madcap)
+        return 1e3 * (now() - start)
 
-    return 1e3 * min(once() for _ in range(5))
+    theirs, ours = map(min, zip(*[(milliseconds(False), milliseconds(True)) for _ in range(8)]))
+    print(f"| {name} | {theirs:.0f} ms | {ours:.0f} ms |")
 
 
-def tinygrad_work():
+def time_tinygrad():
     from tinygrad import Tensor
     from tinygrad.codegen import to_program, to_program_cache
     from tinygrad.helpers import Target
@@ -44,42 +49,34 @@ def tinygrad_work():
         head.scaled_dot_product_attention(empty(*head.shape), empty(*head.shape)),
     ]
     kernels = [call.src[0] for result in results for call in result.schedule_linear().src if call.src[0].op is Ops.SINK]
-    renderer = AMDLLVMRenderer(Target(arch="gfx1100"))
+    theirs = AMDLLVMRenderer(Target(arch="gfx1100"))
+    madcap.use_in_tinygrad()
+    ours = AMDLLVMRenderer(theirs.target)
 
-    def work():
+    def work(uses_madcap):
         to_program_cache.clear()
         for kernel in kernels:
-            to_program(kernel, renderer)
+            to_program(kernel, ours if uses_madcap else theirs)
 
-    return {f"tinygrad, gfx1100, {len(kernels)} kernels": work}
+    report(f"tinygrad, gfx1100, {len(kernels)} kernels", work)
 
 
-def triton_work():
+def time_triton():
+    from triton import knobs
     from triton_kernels import SHAPES, TARGETS, build
 
-    def work(gpu):
-        for shape in SHAPES.values():
-            build(*shape, gpu)
+    def work(gpu, uses_madcap):
+        with knobs.runtime.scope():
+            if uses_madcap:
+                madcap.use_in_triton(fallback=False)
+            for shape in SHAPES.values():
+                build(*shape, gpu)
 
-    return {f"Triton, {gpu}, {len(SHAPES)} kernels": partial(work, gpu) for gpu in TARGETS}
-
-
-def main(client):
-    import madcap
-
-    prepare, switch_on = {
-        "tinygrad": (tinygrad_work, madcap.use_in_tinygrad),
-        "triton": (triton_work, madcap.use_in_triton),
-    }[client]
-    without = {name: milliseconds(work) for name, work in prepare().items()}
-    switch_on()
-    for name, work in prepare().items():
-        print(f"| {name} | {without[name]:.0f} ms | {milliseconds(work):.0f} ms |")
+    for gpu in TARGETS:
+        report(f"Triton, {gpu}, {len(SHAPES)} kernels", partial(work, gpu))
 
 
-if __name__ == "__main__":
-    if sys.argv[1:] not in (["tinygrad"], ["triton"]):
-        sys.exit("usage: client_times.py tinygrad|triton")
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["TRITON_CACHE_DIR"] = cache
-        main(sys.argv[1])
+with tempfile.TemporaryDirectory() as cache:
+    os.environ["TRITON_CACHE_DIR"] = cache
+    time_tinygrad()
+    time_triton()
