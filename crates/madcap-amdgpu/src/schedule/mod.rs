@@ -24,6 +24,7 @@ const NONE: u32 = u32::MAX;
 const SLACK: i32 = 6;
 /// Loads that start early are worth more than the last waves that fewer registers than this would allow.
 const LEAST_PRESSURE: i32 = 33;
+const CROWDED: i32 = 64;
 const MATRIX_LATENCY: u32 = 12;
 const SCALAR_BUDGET: i32 = 72;
 const FEWEST_TO_RETRY: usize = 32;
@@ -118,7 +119,9 @@ impl Scheduler<'_> {
     /// Raises the budget to the most registers that allow as many waves as this pressure does.
     fn afford(&mut self, pressure: i32) {
         let waves = abi::occupancy(self.cx.target, (pressure + SLACK / 2).max(0) as u32);
-        self.budget = self.limit.min(abi::vgprs_for_occupancy(self.cx.target, waves) as i32 - SLACK).max(self.budget);
+        // A crowded file has less room for the batch that may go over.
+        let slack = if pressure > CROWDED { SLACK + BATCH } else { SLACK };
+        self.budget = self.limit.min(abi::vgprs_for_occupancy(self.cx.target, waves) as i32 - slack).max(self.budget);
     }
 
     fn latency(&self, instr: &Instr) -> u32 {
