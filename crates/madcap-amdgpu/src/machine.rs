@@ -5,6 +5,7 @@ use madcap_ir::*;
 use madcap_opt::{Contraction, Editor, Machine, Node, Tuning};
 
 use crate::code::Inputs;
+use crate::intrinsics::Intrinsic;
 use crate::ops::{Lanes, Special};
 use crate::select::{Family, atomic_name};
 use crate::{Program, abi, space};
@@ -68,14 +69,18 @@ impl Context<'_> {
             .max(if self.is_kernel() && !self.program.has_callees { FEWEST } else { FEWEST_WITH_CALLS })
     }
 
+    /// The intrinsic that an instruction calls, if the GPU has it.
+    pub(crate) fn intrinsic(&self, inst: &Inst) -> Option<Intrinsic> {
+        let Op::Intrinsic(symbol) = inst.op else { return None };
+        self.program.intrinsic(symbol).map(|(intrinsic, _)| intrinsic)
+    }
+
     pub(crate) fn lanes(&self, e: &Editor<'_>, value: Value) -> Lanes {
         let inst = &e[value];
         match inst.op {
             Op::Load(_) if matches!(e.ty(inst.args[0]).space(), space::FLAT | space::PRIVATE) => Lanes::Differ,
             Op::Atomic(..) | Op::CompareSwap(_) | Op::Asm(_) => Lanes::Differ,
-            Op::Intrinsic(symbol) => {
-                self.program.intrinsic(symbol).map_or(Lanes::Follow, |(intrinsic, _)| intrinsic.lanes())
-            }
+            Op::Intrinsic(_) => self.intrinsic(inst).map_or(Lanes::Follow, Intrinsic::lanes),
             op => match Special::of(op) {
                 Some(Special::Input(input)) if input.intersects(Inputs::ITEM_X | Inputs::ITEM_Y | Inputs::ITEM_Z) => {
                     Lanes::Differ

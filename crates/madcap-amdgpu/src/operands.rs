@@ -26,7 +26,7 @@ impl Run {
     #[inline]
     pub fn of(operand: Operand) -> Self {
         let (code, len) = (operand.code(), u16::from(operand.dwords()));
-        let is_register = (code < 128 || code >= FIRST_VGPR) & (code != Operand::NULL.code()) & (len != 0);
+        let is_register = !(Self::EXEC.end..FIRST_VGPR).contains(&code) & (code != Operand::NULL.code()) & (len != 0);
         if is_register { Self { first: code, end: code + len } } else { Self::default() }
     }
 

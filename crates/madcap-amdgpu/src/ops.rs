@@ -54,7 +54,8 @@ pub enum Special {
 /// The instructions that expansions use.
 #[rustfmt::skip]
 const INSTRUCTIONS: &[I] = &[
-    I::V_RCP_F16, I::V_RCP_F32, I::V_RCP_IFLAG_F32, I::V_RSQ_F16, I::V_RSQ_F32, I::V_RSQ_F64, I::V_SQRT_F32, I::V_EXP_F32, I::V_LOG_F32,
+    I::V_RCP_F16, I::V_RCP_F32, I::V_RCP_IFLAG_F32, I::V_RSQ_F16, I::V_RSQ_F32, I::V_RSQ_F64, I::V_SQRT_F32,
+    I::V_EXP_F32, I::V_LOG_F32,
     I::V_FRACT_F32, I::V_SIN_F32, I::V_COS_F32,
     I::V_LDEXP_F32, I::V_LDEXP_F64, I::V_FREXP_MANT_F32, I::V_FREXP_MANT_F64, I::V_FREXP_EXP_I32_F32, I::V_FREXP_EXP_I32_F64,
 ];

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Divergence, Layout, normalize_control_flow};
-use crate::intrinsics::{Action, Intrinsic};
+use crate::intrinsics::Intrinsic;
 use crate::ops::Special;
 use crate::{Context, space};
 
@@ -87,13 +87,7 @@ fn is_fat(e: &Editor<'_>, value: Value) -> bool {
 /// Which operands of an instruction the hardware takes from scalar registers. Of a fat pointer, that is the descriptor.
 fn scalar_operands(e: &Editor<'_>, cx: &Context<'_>, value: Value) -> SmallVec<[usize; 3]> {
     let Inst { op, args: [first, ..], .. } = e[value];
-    let intrinsic = if let Op::Intrinsic(symbol) = op {
-        cx.program.intrinsic(symbol).map(|(intrinsic, _)| intrinsic)
-    } else {
-        None
-    };
-    match intrinsic {
-        Some(Intrinsic::Buffer(buffer)) if buffer.action == Action::LoadToLds => smallvec![0, buffer.scalar_offset()],
+    match cx.intrinsic(&e[value]) {
         Some(Intrinsic::Buffer(buffer)) => smallvec![buffer.descriptor(), buffer.scalar_offset()],
         Some(Intrinsic::ScalarBufferLoad) => smallvec![0],
         Some(Intrinsic::LoadToLds) if is_fat(e, e.f.args(value)[0]) => smallvec![0],

@@ -45,7 +45,7 @@ impl Region<'_> {
             .then_some(())?;
         self.copies.insert(value, value);
         let copy = match op {
-            Op::Intrinsic(symbol) if self.cx.program.intrinsic(symbol)?.0 == Intrinsic::SetInactive => {
+            _ if self.cx.intrinsic(&inst) == Some(Intrinsic::SetInactive) => {
                 let inactive = self.copy(e, inactive)?;
                 e.select(self.was_active, active, inactive)
             }

@@ -36,7 +36,7 @@ impl Selector<'_> {
         let op = self.buffer_op(buffer, moved, args).filter(|&op| self.target.supports(op))?;
         let mut instr = self.start(op);
         let data: Words =
-            data.iter().flat_map(|&data| if is_d16 { self.to_components(data) } else { self.words(data) }).collect();
+            data.iter().flat_map(|&data| if is_d16 { self.split_components(data) } else { self.words(data) }).collect();
         let spec = instr.inst.row.operand(if data.is_empty() { Slot::DST } else { Slot::DATA })?;
         let len = usize::from(instr.inst.dwords_wanted(self.target, spec));
         if !data.is_empty() && data.len() != len {
@@ -110,7 +110,7 @@ impl Selector<'_> {
     }
 
     /// Some GPUs take each 16-bit component in a register of its own, and the others in pairs.
-    fn to_components(&mut self, data: Value) -> Words {
+    fn split_components(&mut self, data: Value) -> Words {
         let (words, is_paired) = (self.words(data), madcap_opt::part_type(self.e.ty(data)).is_vector());
         self.regroup_halves(&words, is_paired, !self.target.has(Feature::UnpackedD16))
     }

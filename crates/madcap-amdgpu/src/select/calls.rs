@@ -33,7 +33,7 @@ impl Selector<'_> {
             has_frame |= matches!(e[value].op, Op::Alloca(..));
             self.out.has_dynamic_slots |= matches!(e[value].op, Op::DynamicAlloca(_));
             self.out.mir.has_calls |= self.out.has_dynamic_slots
-                || matches!(e[value].op, Op::Intrinsic(symbol) if matches!(self.cx.program.intrinsic(symbol), Some((Intrinsic::SaveStack | Intrinsic::RestoreStack, _))));
+                || matches!(self.cx.intrinsic(&e[value]), Some(Intrinsic::SaveStack | Intrinsic::RestoreStack));
             match Special::of(e[value].op) {
                 Some(Special::Input(input)) => inputs |= input,
                 Some(Special::Argument(index)) => argument_count = argument_count.max(index + 1),

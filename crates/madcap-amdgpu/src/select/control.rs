@@ -174,8 +174,8 @@ impl Selector<'_> {
     fn bank_of_phi(&self, phi: Value) -> Bank {
         let (e, ty) = (self.e, self.e.ty(phi));
         let is_accumulated = |&arg: &Value| {
-            matches!(e[arg].op, Op::Extract(_))
-                && matches!(e[e[arg].args[0]].op, Op::Intrinsic(symbol) if self.cx.program.intrinsic(symbol).and_then(|(intrinsic, _)| intrinsic.op()).is_some_and(|op| self.matrix_bank(op) == Bank::Accumulator))
+            let producer = matches!(e[arg].op, Op::Extract(_)).then(|| self.cx.intrinsic(&e[e[arg].args[0]])?.op());
+            producer.flatten().is_some_and(|op| self.matrix_bank(op) == Bank::Accumulator)
         };
         match () {
             () if e.f.args(phi).iter().any(is_accumulated) => Bank::Accumulator,
