@@ -1,6 +1,6 @@
 """madcap compiles LLVM IR to NVIDIA PTX and AMD code objects, and runs kernels without a GPU."""
 
-from ._compile import Compiler, Kernel, Output, assemble, compile
+from ._compile import Compiler, Kernel, MultiplyAdd, Output, assemble, compile
 from ._native import VERSION, Error, Resources, disassemble
 from ._run import run
 
@@ -9,6 +9,7 @@ __all__ = [
     "Compiler",
     "Error",
     "Kernel",
+    "MultiplyAdd",
     "Output",
     "Resources",
     "assemble",

@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
     fp_contract: str | None
     flush_denormals: bool
     jobs: int
+    report: bool
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,29 @@ class Kernel:
 
 
 @dataclass(frozen=True)
+class MultiplyAdd:
+    """An addition of a product, and what became of it."""
+
+    function: str
+    file: str
+    line: int
+    column: int
+    type: str
+    copies: int
+    instruction: str | None
+    """The one instruction that does both, if there is one."""
+    reasons: list[str]
+    """Why there is none."""
+
+
+@dataclass(frozen=True)
 class Output:
     code: bytes = field(repr=False)
     kernels: list[Kernel]
+    multiply_adds: list[MultiplyAdd]
+    """Empty without `report`."""
+    warnings: list[str]
+    """With `fp_contract="portable"`, the operations that may give other bits on other GPUs."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +85,8 @@ class Compiler:
     flush_denormals: bool = False
     jobs: int = 1
     """How many threads may share the functions of a module."""
+    report: bool = False
+    """Whether to say what became of each multiply-add."""
     _handle: _native.Compiler = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -73,8 +96,9 @@ class Compiler:
 
     def compile(self, ir: Text, *, name: str = "<input>") -> Output:
         """Compiles LLVM IR, as text or bitcode. `name` is for messages."""
-        code, kernels = self._handle.compile(name, as_bytes(ir))
-        return Output(code, [Kernel(*kernel) for kernel in kernels])
+        code, kernels, multiply_adds, warnings = self._handle.compile(name, as_bytes(ir))
+        found = [MultiplyAdd(*fields) for fields in multiply_adds]
+        return Output(code, [Kernel(*kernel) for kernel in kernels], found, warnings)
 
     def assemble(self, source: Text, *, name: str = "<input>") -> bytes:
         """Assembles AMD source."""

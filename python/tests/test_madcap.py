@@ -99,3 +99,12 @@ def test_the_command(command):
     done = subprocess.run([*command, "compile", SAXPY["sm_80"], "--gpu", "sm_80", "-o", "-"], capture_output=True)
     assert (done.returncode, done.stdout) == (0, PTX.code)
     assert subprocess.run([*command, "compile"], capture_output=True).returncode == 1
+
+
+def test_multiply_adds_and_warnings():
+    ir = (ROOT / "examples/dot.ll").read_text()
+    output = madcap.compile(ir, gpu="sm_80", report=True)
+    found = [(each.line, each.instruction, each.reasons) for each in output.multiply_adds]
+    assert found == [(10, "fma.rn.f32", []), (11, None, ["no-contract-flag"])]
+    (warning,) = madcap.compile(ir, gpu="sm_80", fp_contract="portable", features="+no-fma").warnings
+    assert "leaves unfused" in warning

@@ -43,6 +43,7 @@ pub struct MadcapOutput {
     code: Vec<u8>,
     /// Each with the name that it points at.
     kernels: Vec<(MadcapKernel, CString)>,
+    warnings: Vec<CString>,
 }
 
 /// The numbers are zero for PTX, whose registers ptxas allocates. Later versions only add fields at the end.
@@ -156,7 +157,7 @@ impl MadcapOutput {
             (described, name)
         };
         code.push(0);
-        Box::new(Self { code, kernels: kernels.iter().map(describe).collect() })
+        Box::new(Self { code, kernels: kernels.iter().map(describe).collect(), warnings: Vec::new() })
     }
 }
 
@@ -215,7 +216,8 @@ pub unsafe extern "C" fn madcap_compile(
     unsafe {
         attempt(error, || {
             let output = present(compiler, "compiler")?.0.compile(source(name, data, size)?)?;
-            Ok(MadcapOutput::new(output.code, &output.kernels))
+            let warnings = output.warnings.iter().map(|warning| c_string(&warning.to_string())).collect();
+            Ok(Box::new(MadcapOutput { warnings, ..*MadcapOutput::new(output.code, &output.kernels) }))
         })
     }
 }
@@ -262,6 +264,12 @@ pub extern "C" fn madcap_output_size(output: Option<&MadcapOutput>) -> usize {
 #[unsafe(no_mangle)]
 pub extern "C" fn madcap_output_kernel(output: Option<&MadcapOutput>, index: usize) -> Option<&MadcapKernel> {
     output?.kernels.get(index).map(|(kernel, _)| kernel)
+}
+
+/// A warning, which lives as long as the output, or NULL after the last.
+#[unsafe(no_mangle)]
+pub extern "C" fn madcap_output_warning(output: Option<&MadcapOutput>, index: usize) -> *const c_char {
+    output.and_then(|output| output.warnings.get(index)).map_or(ptr::null(), |warning| warning.as_ptr())
 }
 
 #[unsafe(no_mangle)]

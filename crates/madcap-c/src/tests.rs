@@ -97,3 +97,14 @@ fn bad_arguments_get_messages() {
     let missing = outcome(|error| unsafe { madcap_compile(None, ptr::null(), ptr::null(), 0, error) });
     assert_eq!(missing.err().unwrap(), "error: 'compiler' is NULL");
 }
+
+#[test]
+fn gives_the_warnings_of_portable_floats() {
+    let options = MadcapOptions { fp_contract: c"portable".as_ptr(), ..options(c"sm_80") };
+    let compiler = outcome(|error| unsafe { madcap_compiler_new(&options, error) }).unwrap();
+    let ir = b"define ptx_kernel void @k(ptr %p) { atomicrmw fadd ptr %p, float 1.0 monotonic \n ret void }";
+    let compile = |error| unsafe { madcap_compile(Some(&compiler), ptr::null(), ir.as_ptr().cast(), ir.len(), error) };
+    let output = outcome(compile).unwrap();
+    let warning = |index| unsafe { text(madcap_output_warning(Some(&output), index)) }.unwrap();
+    assert!(warning(0).unwrap().contains("a float atomic") && warning(1).is_none());
+}

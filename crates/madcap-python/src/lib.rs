@@ -92,12 +92,22 @@ mod _native {
         fp_contract: Option<String>,
         flush_denormals: bool,
         jobs: usize,
+        report: bool,
     }
 
     #[pyclass(frozen, module = "madcap._native")]
     struct Compiler(madcap::Compiler);
 
     type Kernels = Vec<(String, Option<Resources>)>;
+    /// The fields of the Python class `madcap.MultiplyAdd`.
+    type MultiplyAdd = (String, String, usize, usize, String, usize, Option<String>, Vec<&'static str>);
+    type Output = (Vec<u8>, Kernels, Vec<MultiplyAdd>, Vec<String>);
+
+    fn multiply_add(found: madcap::MultiplyAdd) -> MultiplyAdd {
+        let madcap::MultiplyAdd { function, location, ty, copies, instruction, reasons, .. } = found;
+        let reasons = reasons.into_iter().map(madcap::Reason::name).collect();
+        (function, location.file, location.line, location.column, ty, copies, instruction, reasons)
+    }
 
     #[pymethods]
     impl Compiler {
@@ -105,9 +115,9 @@ mod _native {
         fn new(py: Python<'_>, settings: Settings, libraries: Vec<PyRef<'_, Library>>) -> PyResult<Self> {
             let libraries = libraries.iter().map(|library| library.0.clone()).collect();
             detached(py, || {
-                let Settings { optimize_ir, flush_denormals, jobs, .. } = settings;
+                let Settings { optimize_ir, flush_denormals, jobs, report, .. } = settings;
                 let mut options =
-                    Options { libraries, optimize_ir, flush_denormals, jobs, ..Options::loadable(&settings.gpu) };
+                    Options { libraries, optimize_ir, flush_denormals, jobs, report, ..Options::loadable(&settings.gpu) };
                 options.add_features(&settings.features);
                 options.level = settings.opt_level.try_into().unwrap_or(u8::MAX);
                 options.emit = settings.emit.as_deref().map_or(Ok(options.emit), str::parse)?;
@@ -116,10 +126,11 @@ mod _native {
             })
         }
 
-        fn compile(&self, py: Python<'_>, name: &str, ir: &[u8]) -> PyResult<(Vec<u8>, Kernels)> {
+        fn compile(&self, py: Python<'_>, name: &str, ir: &[u8]) -> PyResult<Output> {
             let output = detached(py, || self.0.compile(Source::new(name, ir)))?;
             let kernels = output.kernels.into_iter().map(|kernel| (kernel.name, kernel.resources.map(Into::into)));
-            Ok((output.code, kernels.collect()))
+            let multiply_adds = output.multiply_adds.into_iter().map(multiply_add).collect();
+            Ok((output.code, kernels.collect(), multiply_adds, output.warnings.iter().map(ToString::to_string).collect()))
         }
 
         fn assemble(&self, py: Python<'_>, name: &str, source: &[u8]) -> PyResult<Vec<u8>> {

@@ -30,6 +30,7 @@ fn selection_cost(e: &Editor<'_>, first: &[Value], second: &[Value]) -> Option<u
 fn speculate(e: &mut Editor<'_>, head: Block, arm: Block) {
     let BlockData { insts, succs, .. } = std::mem::take(&mut e.f[arm]);
     e.append(head, &insts[..insts.len() - 1]);
+    e.replace(insts[insts.len() - 1], Value::NONE);
     succs.into_iter().for_each(|succ| e.drop_pred(succ, arm));
 }
 
@@ -70,6 +71,7 @@ impl Tidier {
         e.drop_pred(join, head);
         e.add_pred(join, head, &operands);
         e.f[head].insts.pop();
+        e.replace(terminator, Value::NONE);
         e.end_with(head, Op::Jump, &[], &[join]);
         Some(())
     }
@@ -112,6 +114,7 @@ impl Tidier {
         e.add_pred(other, head, &onward);
         let both = e.make(Op::And, Type::I1, &[goes_on, passes]);
         *e.f[head].insts.last_mut()? = both;
+        e.replace(terminator, Value::NONE);
         e.end_with(head, Op::Branch, &[both], &[other, common]);
         Some(())
     }

@@ -121,10 +121,12 @@ impl Paths {
         let arriving = e.f.args(phi).iter().zip(&e.f[block].preds).zip(&self.is_open);
         let arriving = arriving.filter_map(|((&arg, &pred), &open)| (open && arg != phi).then_some((arg, pred)));
         let mut defined = arriving.clone().filter(|&(arg, _)| e[arg].op != Op::Undef);
-        let Some((first, pred)) = defined.next() else { return Some(e.undef(e.ty(phi))) };
+        let Some((first, _)) = defined.next() else { return Some(e.undef(e.ty(phi))) };
         if defined.all(|(arg, _)| arg == first) {
-            let is_above = self.exits[pred.index()] != Exit::Unseen && e.dominators.dominates(e.home(first), block);
-            if e[first].op.is_leaf() || is_above || arriving.clone().all(|(arg, _)| arg == first) {
+            // In a cycle with two entries, the sweep may not have reached the value yet.
+            let is_seen = arriving.clone().any(|(arg, pred)| arg == first && self.exits[pred.index()] != Exit::Unseen);
+            let is_always = arriving.clone().all(|(arg, _)| arg == first);
+            if e[first].op.is_leaf() || is_seen && (is_always || e.dominators.dominates(e.home(first), block)) {
                 return Some(first);
             }
         }
