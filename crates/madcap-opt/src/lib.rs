@@ -18,6 +18,7 @@ mod ssa;
 
 mod address_spaces;
 mod branches;
+mod bytes;
 mod calls;
 mod combine;
 mod control_flow;
@@ -37,6 +38,7 @@ mod portable;
 mod products;
 mod promote_slots;
 mod read_only;
+mod share;
 mod sink;
 mod split_aggregates;
 mod stack_atomics;
@@ -80,6 +82,8 @@ pub mod passes {
     pub use crate::products::reduce_products;
     pub use crate::promote_slots::promote_slots;
     pub use crate::read_only::{mark_read_only_loads, mark_unwritten_parameters};
+    pub use crate::bytes::gather_bytes;
+    pub use crate::share::share_across_branches;
     pub use crate::sink::sink;
     pub use crate::split_aggregates::split_aggregates;
     pub use crate::switches::lower_switches;

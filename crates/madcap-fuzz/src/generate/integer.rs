@@ -14,11 +14,28 @@ fn power(exponent: u32) -> BigInt {
 }
 
 impl Generator {
+    /// Four bytes of one or two words, often in order or reversed, put together by shifts and masks.
+    fn word_of_bytes(&mut self, depth: u32) -> Expression {
+        let (order, mut text) = (self.rng.u32(..3), "%.word0 = and i32 $0, 0\n".to_owned());
+        for at in 0..4 {
+            let (word, from) = [(0, at), (0, 3 - at), (self.rng.u32(..2), self.rng.u32(..4))][order as usize];
+            text += &format!(
+                "%.low{at} = lshr i32 ${word}, {}\n%.byte{at} = and i32 %.low{at}, 255\n\
+                 %.placed{at} = shl i32 %.byte{at}, {}\n%.word{} = or i32 %.word{at}, %.placed{at}\n",
+                8 * from,
+                8 * at,
+                at + 1
+            );
+        }
+        Expression::template(I32, text + "$r = add i32 %.word4, 0", self.expressions::<2>(I32, depth))
+    }
+
     pub(super) fn integer(&mut self, ty: Numeric, depth: u32) -> Expression {
         if ty.width() == 1 && !self.one_in(3) {
             return self.condition(ty, depth);
         }
-        let made = match self.weighted(&[16, 8, 3, 10, 4, 4, 2, 5, 2, 2, 3]) {
+        let made = match self.weighted(&[16, 8, 3, 10, 4, 4, 2, 5, 2, 2, 3, 1]) {
+            11 if ty == I32 => Some(self.word_of_bytes(depth)),
             1 => Some(self.shift(ty, depth)),
             2 if ty.width() > 1 => Some(self.division(ty, depth)),
             3 => self.resized(ty, depth),

@@ -32,14 +32,14 @@ struct Loop {
 struct Nest {
     loops: Loops,
     block_count: usize,
-    /// Each before those around it.
+    /// In reverse dominance order, so each is before those around it.
     list: Vec<Loop>,
 }
 
 impl Nest {
     /// Nothing if there is no loop. Afterwards each value's home is known.
     fn of(e: &mut Editor<'_>) -> Option<Self> {
-        let headers: Vec<_> = e.dominators.preorder().iter().copied().filter(|&block| e.is_header(block)).collect();
+        let mut headers: Vec<_> = e.dominators.preorder().iter().copied().filter(|&block| e.is_header(block)).collect();
         if headers.is_empty() {
             return None;
         }
@@ -47,6 +47,7 @@ impl Nest {
         if give_form(e, &loops, &headers) {
             e.control_flow_changed();
             loops = Loops::of(&e.f, &e.dominators);
+            headers.sort_by_key(|&header| e.dominators.rank(header));
         }
         e.find_homes();
         let mut heights = vec![0; e.f.blocks.len()];
@@ -67,6 +68,11 @@ impl Nest {
         };
         let list = headers.iter().rev().filter_map(describe).collect();
         Some(Self { loops, block_count: e.f.blocks.len(), list })
+    }
+
+    fn headed_by(&self, e: &Editor<'_>, block: Block) -> Option<&Loop> {
+        let rank = |block| std::cmp::Reverse(e.dominators.rank(block));
+        self.list.binary_search_by_key(&rank(block), |l| rank(l.header)).ok().map(|at| &self.list[at])
     }
 
     fn contains(&self, l: &Loop, block: Block) -> bool {

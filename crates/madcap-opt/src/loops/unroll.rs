@@ -51,6 +51,16 @@ enum Change {
 }
 
 fn measure(e: &Editor<'_>, nest: &Nest, l: &Loop, changes: &mut [Change]) -> Size {
+    // Inner loops whose counts follow from this one's variables will be unrolled next.
+    let size = measure_with(e, nest, l, changes, true);
+    let is_counted = |inner: &Loop| {
+        nest.tests(e, inner).any(|test| changes.get(e[e.f.terminator(test.block)].args[0].index()) == Some(&Change::Counted))
+    };
+    let mut inner = l.blocks[1..].iter().filter_map(|&block| nest.headed_by(e, block));
+    if inner.all(is_counted) { size } else { measure_with(e, nest, l, changes, false) }
+}
+
+fn measure_with(e: &Editor<'_>, nest: &Nest, l: &Loop, changes: &mut [Change], counts_inner: bool) -> Size {
     let mut size = Size::default();
     for value in l.insts(e) {
         let Inst { op, flags, args: [first, second, _], .. } = e[value];
@@ -60,10 +70,11 @@ fn measure(e: &Editor<'_>, nest: &Nest, l: &Loop, changes: &mut [Change]) -> Siz
             _ => changes[arg.index()],
         };
         let change = if op == Op::Phi {
-            match nest.induction(e, l, value).filter(|variable| change_of(variable.step) == Change::Constant) {
-                Some(variable) if change_of(variable.start) == Change::Constant => Change::Counted,
-                Some(_) => Change::Offset,
-                None => Change::Any,
+            let own = nest.headed_by(e, e.home(value)).filter(|_| counts_inner).unwrap_or(l);
+            match nest.induction(e, own, value).filter(|variable| change_of(variable.step) == Change::Constant) {
+                Some(variable) if change_of(variable.start) <= Change::Counted => Change::Counted,
+                Some(_) if own.header == l.header => Change::Offset,
+                _ => Change::Any,
             }
         } else {
             let most = e.f.args(value).iter().map(|&arg| change_of(arg)).max().unwrap_or(Change::Invariant);

@@ -28,10 +28,12 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("mark-read-only-loads",   Optimizing, Shared(mark_read_only_loads)),
     ("split-offsets",          Optimizing, Shared(split_offsets)),
     ("remove-dead-code",       Optimizing, Shared(remove_dead_code)),
+    ("share-across-branches",  AfterOptimizer, Shared(share_across_branches)),
     ("reduce-strength",        Optimizing, Shared(reduce_strength)),
     ("reduce-products",        Optimizing, Shared(reduce_products)),
     ("merge-counters",         Optimizing, Shared(merge_counters)),
         ("merge-accesses",         Optimizing, Shared(merge_accesses)),
+    ("gather-bytes",           AfterOptimizer, Shared(gather_bytes)),
     ("lay-out-frame",          Always,     Fallible(|e, _| lay_out_frame(e))),
     ("lower-space-casts",      Always,     Own(lower_space_casts)),
     ("reduce-division",        Optimizing, Shared(reduce_division)),
@@ -138,7 +140,7 @@ fn fill(
         let mut e = Editor::new(program.module, &cx, function);
         trace.after_pass(super::first_name(options), &e)?;
         let candidates = survey.as_ref().map(|survey| (survey, survey.candidates(&e)));
-        super::run(passes(), &mut e, &cx, level, trace)?;
+        super::run(passes(), &mut e, &cx, options, trace)?;
         let mut code = madcap_amdgpu::generate(&e, &cx, level > 0, trace.verify_each, |stage| trace.lap(stage))?;
         let flushes_like_mad = cx.target.has(assembler::Feature::MadMacF32).then_some(cx.flushes[0]);
         let choices = Choices { instructions: std::mem::take(&mut code.choices), flushes_like_mad };

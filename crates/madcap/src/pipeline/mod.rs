@@ -23,13 +23,14 @@ enum Run<C> {
     Fallible(fn(&mut Editor<'_>, &C) -> Result<(), Fault>),
 }
 
-/// The least level at which a pass runs.
 #[derive(Clone, Copy)]
 enum When {
     Always,
     Optimizing,
-    /// For the passes that trade size for speed.
+    /// At -O2 and above, for the passes that trade size for speed.
     Growing,
+    /// Only for IR that the optimiser has had. Other IR has had `opt`'s own.
+    AfterOptimizer,
 }
 
 type Pass<C> = (&'static str, When, Run<C>);
@@ -43,8 +44,14 @@ fn first_name(options: &Options) -> &'static str {
     if options.optimizes_ir() { optimizer::LAST } else { "read" }
 }
 
-fn run<C>(passes: &[Pass<C>], e: &mut Editor<'_>, cx: &C, level: u8, trace: &mut Trace) -> Result<(), Fault> {
-    for (name, _, run) in passes.iter().filter(|(_, when, _)| level >= *when as u8) {
+fn run<C>(passes: &[Pass<C>], e: &mut Editor<'_>, cx: &C, options: &Options, trace: &mut Trace) -> Result<(), Fault> {
+    let is_due = |when| match when {
+        When::Always => true,
+        When::Optimizing => options.level > 0,
+        When::Growing => options.level > 1,
+        When::AfterOptimizer => options.optimizes_ir(),
+    };
+    for (name, _, run) in passes.iter().filter(|(_, when, _)| is_due(*when)) {
         match run {
             Run::Shared(run) => run(e),
             Run::Changing(run) => {

@@ -65,13 +65,12 @@ pub fn optimize<M: Machine>(
     if !options.optimizes_ir() {
         return prune_libraries(module, functions, machine_for, input);
     }
-    let level = options.level;
     let mut graph = CallGraph::new(module, functions);
     let mut run = |graph: &mut CallGraph, symbol, lists: &[&[Pass<CallGraph>]]| {
         let Some(function) = graph.take(symbol) else { return Ok(()) };
         let machine = machine_for(&function)?;
         let mut e = Editor::new(module, &machine, function);
-        lists.iter().try_for_each(|passes| super::run(passes, &mut e, graph, level, trace))?;
+        lists.iter().try_for_each(|passes| super::run(passes, &mut e, graph, options, trace))?;
         graph.offer(e.f);
         Ok(())
     };
@@ -138,6 +137,8 @@ fn promote_anew(e: &mut Editor<'_>) -> bool {
 fn unroll_nests(e: &mut Editor<'_>) {
     const LEVELS: usize = 6;
     for _ in 0..LEVELS {
+        // Copies of a branch could not share what is invariant in it.
+        hoist_invariants(e);
         if !unroll_fully(e) {
             break;
         }

@@ -26,9 +26,11 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("mark-read-only-loads",  Optimizing, Shared(mark_read_only_loads)),
     ("split-offsets",         Optimizing, Shared(split_offsets)),
     ("remove-dead-code",      Optimizing, Shared(remove_dead_code)),
+    ("share-across-branches", AfterOptimizer, Shared(share_across_branches)),
     ("reduce-products",       Optimizing, Shared(reduce_products)),
     ("merge-counters",        Optimizing, Shared(merge_counters)),
     ("merge-accesses",        Optimizing, Shared(merge_accesses)),
+    ("gather-bytes",          AfterOptimizer, Shared(gather_bytes)),
     ("lay-out-frame",         Always,     Fallible(|e, _| lay_out_frame(e))),
     ("legalize",              Always,     Shared(legalize)),
     ("reduce-division",       Optimizing, Shared(reduce_division)),
@@ -63,7 +65,7 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
         let mut e = Editor::new(&module, &cx, body);
         trace.after_pass(super::first_name(options), &e)?;
         let candidates = survey.as_ref().map(|survey| (survey, survey.candidates(&e)));
-        super::run(passes(), &mut e, &cx, options.level, trace)?;
+        super::run(passes(), &mut e, &cx, options, trace)?;
         let mut printed = madcap_ptx::print_function(&e, &cx, options.report)?;
         trace.lap("print");
         let choices = Choices { instructions: std::mem::take(&mut printed.choices), flushes_like_mad: None };

@@ -60,3 +60,15 @@ define void @untouched(ptr %out) noinline optnone {
   store i32 %x, ptr %out
   ret void
 }
+
+; As clang initialises a structure that points into shared memory. No GPU could hold this constant.
+@tile = internal addrspace(3) global [4 x i32] undef
+@view = private constant { ptr, i64 } { ptr addrspacecast (ptr addrspace(3) @tile to ptr), i64 4 }
+
+define ptx_kernel void @copied_view() {
+  %copy = alloca { ptr, i64 }
+  call void @llvm.memcpy.p0.p0.i64(ptr align 8 %copy, ptr align 8 @view, i64 16, i1 false)
+  %start = load ptr, ptr %copy
+  store i32 1, ptr %start
+  ret void
+}
