@@ -41,8 +41,12 @@ fn source(e: &Editor<'_>, value: Value, index: u32, depth: u32) -> Option<Byte> 
 fn sources(e: &Editor<'_>, value: Value) -> Option<[(Value, u32); 4]> {
     let Inst { op, ty, args: [a, b, _], .. } = e[value];
     let bytes = match op {
-        Op::Or if ty == Type::I32 && (e[a].op == Op::Or || e[b].op == Op::Or) => [0, 1, 2, 3].map(|index| source(e, value, index, DEPTH)),
-        Op::Build if ty == Type::I8.vector(4) => <[Value; 4]>::try_from(e.f.args(value)).ok()?.map(|lane| source(e, lane, 0, DEPTH)),
+        Op::Or if ty == Type::I32 && (e[a].op == Op::Or || e[b].op == Op::Or) => {
+            [0, 1, 2, 3].map(|index| source(e, value, index, DEPTH))
+        }
+        Op::Build if ty == Type::I8.vector(4) => {
+            <[Value; 4]>::try_from(e.f.args(value)).ok()?.map(|lane| source(e, lane, 0, DEPTH))
+        }
         _ => return None,
     };
     let [a, b, c, d] = bytes.map(|byte| match byte? {
@@ -64,7 +68,9 @@ pub fn gather_bytes(e: &mut Editor<'_>) {
             _ if bytes == [3, 2, 1, 0].map(|index| (first, index)) => e.unary(Op::ByteSwap, first),
             _ if ty.is_vector() && !is_of_words => return None,
             _ => {
-                let lanes = bytes.map(|(whole, index)| if e.ty(whole) == Type::I8 { whole } else { e.extract(whole, index, Type::I8) });
+                let lanes = bytes.map(
+                    |(whole, index)| if e.ty(whole) == Type::I8 { whole } else { e.extract(whole, index, Type::I8) },
+                );
                 e.emit(Op::Build, Type::I8.vector(4), &lanes)
             }
         };

@@ -17,6 +17,7 @@ mod pieces;
 mod ssa;
 
 mod address_spaces;
+mod arrays;
 mod branches;
 mod bytes;
 mod calls;
@@ -28,7 +29,6 @@ mod entries;
 mod forward;
 mod frame;
 mod host_pointers;
-mod index_slots;
 mod loops;
 mod merge_accesses;
 mod multiply_add;
@@ -60,7 +60,9 @@ pub use variadics::expand_variadics;
 /// Every pass that a pipeline can list.
 pub mod passes {
     pub use crate::address_spaces::infer_address_spaces;
+    pub use crate::arrays::{index_slots, read_originals};
     pub use crate::branches::{thread_jumps, tidy_branches};
+    pub use crate::bytes::gather_bytes;
     pub use crate::calls::inline_calls;
     pub use crate::combine::combine;
     pub use crate::control_flow::simplify_control_flow;
@@ -69,7 +71,6 @@ pub mod passes {
     pub use crate::fold::simplify;
     pub use crate::forward::{forward_loads, remove_dead_stores};
     pub use crate::frame::lay_out_frame;
-    pub use crate::index_slots::index_slots;
     pub use crate::legalize::legalize;
     pub use crate::loops::{
         hoist_invariants, keep_locations_in_slots, merge_counters, reduce_strength, rotate_loops, unroll_fully,
@@ -82,7 +83,6 @@ pub mod passes {
     pub use crate::products::reduce_products;
     pub use crate::promote_slots::promote_slots;
     pub use crate::read_only::{mark_read_only_loads, mark_unwritten_parameters};
-    pub use crate::bytes::gather_bytes;
     pub use crate::share::share_across_branches;
     pub use crate::sink::sink;
     pub use crate::split_aggregates::split_aggregates;

@@ -39,7 +39,7 @@ pub fn mark_unwritten_parameters(e: &mut Editor<'_>) {
     let objects = Objects::of(e);
     let is_read_only = |&load: &Value| {
         matches!(e[load].op, Op::Load(_))
-            && objects.behind(e[load].args[0]).is_some_and(|(object, usage)| is_own(object) && !usage.is_written)
+            && objects.behind(e[load].args[0]).is_some_and(|(object, usage)| is_own(object) && usage.writes == 0)
     };
     mark(e, e.f.placed().filter(is_read_only).collect());
 }

@@ -23,14 +23,21 @@ pub fn share_across_branches(e: &mut Editor<'_>) {
             use Op::*;
             e.update_operands(value);
             let Inst { op, ty, flags, args, .. } = e[value];
-            if !matches!(op, Add | Sub | Mul | Shl | Or | ZExt | SExt | Trunc | PtrAdd) || ty.is_vector() || ty == Type::I1 {
+            if !matches!(op, Add | Sub | Mul | Shl | Or | ZExt | SExt | Trunc | PtrAdd)
+                || ty.is_vector()
+                || ty == Type::I1
+            {
                 return true;
             }
             let Some(earlier) = latest.insert((op, ty, args), value) else { return true };
             let (home, above) = (e.home(earlier), e.dominators.parent(e.home(earlier)));
             if !e.dominators.dominates(home, block) {
                 let is_in_one_loop = [home, above].map(|other| loops.innermost(other)) == [loops.innermost(block); 2];
-                if e.f[home].preds.len() > 1 || e.f[home].insts.len() > LONGEST_GUARD || !e.dominators.dominates(above, block) || !is_in_one_loop {
+                if e.f[home].preds.len() > 1
+                    || e.f[home].insts.len() > LONGEST_GUARD
+                    || !e.dominators.dominates(above, block)
+                    || !is_in_one_loop
+                {
                     return true;
                 }
                 e.set_home(earlier, above);

@@ -116,8 +116,14 @@ mod _native {
             let libraries = libraries.iter().map(|library| library.0.clone()).collect();
             detached(py, || {
                 let Settings { optimize_ir, flush_denormals, jobs, report, .. } = settings;
-                let mut options =
-                    Options { libraries, optimize_ir, flush_denormals, jobs, report, ..Options::loadable(&settings.gpu) };
+                let mut options = Options {
+                    libraries,
+                    optimize_ir,
+                    flush_denormals,
+                    jobs,
+                    report,
+                    ..Options::loadable(&settings.gpu)
+                };
                 options.add_features(&settings.features);
                 options.level = settings.opt_level.try_into().unwrap_or(u8::MAX);
                 options.emit = settings.emit.as_deref().map_or(Ok(options.emit), str::parse)?;
@@ -130,7 +136,12 @@ mod _native {
             let output = detached(py, || self.0.compile(Source::new(name, ir)))?;
             let kernels = output.kernels.into_iter().map(|kernel| (kernel.name, kernel.resources.map(Into::into)));
             let multiply_adds = output.multiply_adds.into_iter().map(multiply_add).collect();
-            Ok((output.code, kernels.collect(), multiply_adds, output.warnings.iter().map(ToString::to_string).collect()))
+            Ok((
+                output.code,
+                kernels.collect(),
+                multiply_adds,
+                output.warnings.iter().map(ToString::to_string).collect(),
+            ))
         }
 
         fn assemble(&self, py: Python<'_>, name: &str, source: &[u8]) -> PyResult<Vec<u8>> {

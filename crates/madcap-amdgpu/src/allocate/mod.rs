@@ -176,7 +176,8 @@ impl Round<'_> {
             let occupancy = occupancies[group.bank as usize].get_or_insert_with(|| self.clobbered_by_calls(group.bank));
             let (file, align) = (files.0[group.bank as usize], self.webs.alignments[index as usize]);
             // VCC follows the last numbered register, but no instruction takes a run of both.
-            let file = if group.bank == Bank::Scalar && group.len > 2 { file & !RegSet::of([VCC, VCC + 1]) } else { file };
+            let file =
+                if group.bank == Bank::Scalar && group.len > 2 { file & !RegSet::of([VCC, VCC + 1]) } else { file };
             let number = group.fixed.or_else(|| {
                 // VCC follows the last SGPR in number, but no operand can hold both.
                 let file =

@@ -166,9 +166,9 @@ impl Generator {
     /// A few accesses to an array that is small enough for registers.
     fn small_array(&mut self) {
         let (slot, bytes) = (format!("%array{}x", self.function.prologue.len()), self.pick(&[16, 32, 64]));
-        let fill = format!(
-            "\ncall void @llvm.memcpy.p0.p0.i32(ptr align 16 {slot}, ptr align 16 %region, i32 {bytes}, i1 false)"
-        );
+        let (space, source) = self.pick(&[("p0", "ptr align 16 %region"), ("p4", "ptr addrspace(4) align 16 @table")]);
+        let fill =
+            format!("\ncall void @llvm.memcpy.p0.{space}.i32(ptr align 16 {slot}, {source}, i32 {bytes}, i1 false)");
         self.stack_slot(&slot, bytes, &fill);
         for _ in 0..self.rng.u32(2..5) {
             let (ty, index) =

@@ -8,7 +8,8 @@ use crate::Editor;
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub is_read: bool,
-    pub is_written: bool,
+    /// How many instructions write it.
+    pub writes: u32,
     /// Whether its address goes where it cannot be followed. It then counts as read and written.
     pub escapes: bool,
 }
@@ -34,8 +35,9 @@ impl Objects {
                     _ if flows[user.index()] == Flow::Always(object) => {}
                     (Op::ICmp(_) | Op::LifetimeStart | Op::LifetimeEnd, _) => {}
                     (Op::Load(access), _) if access.is_plain() => usage.is_read = true,
-                    (Op::Store(access), 0) if access.is_plain() => usage.is_written = true,
-                    _ => *usage = Usage { is_read: true, is_written: true, escapes: true },
+                    (Op::Store(access), 0) if access.is_plain() => usage.writes += 1,
+                    (Op::MemCopy(transfer), 0) if !transfer.volatile => usage.writes += 1,
+                    _ => *usage = Usage { is_read: true, writes: usage.writes + 1, escapes: true },
                 }
             }
         }

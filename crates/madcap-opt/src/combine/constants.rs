@@ -29,11 +29,13 @@ pub fn load(e: &mut Editor<'_>, ty: Type, mut address: Value, access: Access) ->
     }
     let lane_size = u64::from(lane_bits / 8);
     let lane = |first: u64| {
-        let next = contents.relocations.partition_point(|relocation| relocation.offset + u64::from(relocation.size) <= first);
+        let next =
+            contents.relocations.partition_point(|relocation| relocation.offset + u64::from(relocation.size) <= first);
         match contents.relocations.get(next).filter(|relocation| relocation.offset < first + lane_size) {
             Some(relocation) => part_of_address(e, relocation, first.checked_sub(relocation.offset)?, ty.lane()),
             None => {
-                let byte = |at: u64| u64::from(contents.bytes.get((first + at) as usize).copied().unwrap_or(0)) << (8 * at);
+                let byte =
+                    |at: u64| u64::from(contents.bytes.get((first + at) as usize).copied().unwrap_or(0)) << (8 * at);
                 Some(e.constant(ty.lane(), (0..lane_size).map(byte).sum()))
             }
         }

@@ -54,7 +54,8 @@ fn measure(e: &Editor<'_>, nest: &Nest, l: &Loop, changes: &mut [Change]) -> Siz
     // Inner loops whose counts follow from this one's variables will be unrolled next.
     let size = measure_with(e, nest, l, changes, true);
     let is_counted = |inner: &Loop| {
-        nest.tests(e, inner).any(|test| changes.get(e[e.f.terminator(test.block)].args[0].index()) == Some(&Change::Counted))
+        nest.tests(e, inner)
+            .any(|test| changes.get(e[e.f.terminator(test.block)].args[0].index()) == Some(&Change::Counted))
     };
     let mut inner = l.blocks[1..].iter().filter_map(|&block| nest.headed_by(e, block));
     if inner.all(is_counted) { size } else { measure_with(e, nest, l, changes, false) }

@@ -19,7 +19,6 @@ const RESUME: &[Pass<CallGraph>] = &[("clean-up", Optimizing, Shared(clean_up))]
 /// For every function, callees first.
 #[rustfmt::skip]
 const SIMPLIFY: &[Pass<CallGraph>] = &[
-    ("expand-short-transfers", Optimizing, Shared(expand_short_transfers)),
     ("split-early",            Optimizing, Shared(split_aggregates)),
     ("promote-early",          Optimizing, Shared(|e| _ = promote_slots(e))),
     ("inline",                 Optimizing, Own(|e, graph| _ = inline_calls(e, graph))),
@@ -129,8 +128,10 @@ pub fn clean_up(e: &mut Editor<'_>) {
 }
 
 fn promote_anew(e: &mut Editor<'_>) -> bool {
+    let before = e.f.value_count();
+    read_originals(e);
     expand_short_transfers(e);
-    promote_slots(e)
+    promote_slots(e) || e.f.value_count() > before
 }
 
 /// A level of each nest at a time. Unrolling a loop can also give those inside it their counts.

@@ -41,3 +41,15 @@ away:
 end:
   ret void
 }
+
+; A local table is read where its contents are.
+@primes = private constant [4 x i32] [i32 2, i32 3, i32 5, i32 7]
+
+define ptx_kernel void @table(ptr %p, i64 %i) {
+  %local = alloca [4 x i32]
+  call void @llvm.memcpy.p0.p0.i64(ptr align 4 %local, ptr align 4 @primes, i64 16, i1 false)
+  %at = getelementptr i32, ptr %local, i64 %i
+  %prime = load i32, ptr %at
+  store i32 %prime, ptr %p
+  ret void
+}

@@ -1,12 +1,63 @@
-//! Lets a small array that is indexed at run time live in registers: each such access becomes one to the whole array,
-//! with a lane picked or replaced. Promotion then sees only fixed offsets.
+//! Takes arrays that are indexed at run time off the stack.
 
 use madcap_ir::*;
+use rustc_hash::FxHashMap;
 
 use crate::Editor;
 use crate::analysis::Objects;
 
-/// Gives whether it changed anything.
+/// Where a slot is only ever filled with a copy of something that cannot change, its loads go to that instead. Front ends
+/// make such slots of local tables and of a kernel's arguments.
+pub fn read_originals(e: &mut Editor<'_>) {
+    let copies: Vec<_> = e.f.placed().filter(|&value| matches!(e[value].op, Op::MemCopy(_))).collect();
+    if copies.is_empty() {
+        return;
+    }
+    let objects = Objects::of(e);
+    let original = |copy: Value| {
+        let Inst { op: Op::MemCopy(transfer), args: [to, from, length], .. } = e[copy] else { return None };
+        let ((slot, usage), source) = (objects.behind(to)?, root(e, from));
+        let is_fixed = match e[source].op {
+            Op::Symbol(symbol) => e.module.variable(symbol)?.constant,
+            op => matches!(op, Op::Param(_)) && e.machine.is_read_only(e.ty(source).space()),
+        };
+        let fills = matches!(e[slot].op, Op::Alloca(size, _) if e.bits_of(length) == Some(size.into()));
+        let is_start = |address| terms(e, address).next().is_none();
+        let is_fit = is_fixed
+            && fills
+            && usage.writes == 1
+            && !usage.escapes
+            && root(e, to) == slot
+            && is_start(to)
+            && is_start(from);
+        is_fit.then_some((slot, (source, transfer.from)))
+    };
+    let mut originals: FxHashMap<_, _> = copies.into_iter().filter_map(original).collect();
+    for address in e.f.placed().filter(|&value| matches!(e[value].op, Op::Load(_))).map(|load| e[load].args[0]) {
+        if let Some((slot, _)) = objects.behind(address).filter(|&(slot, _)| root(e, address) != slot) {
+            originals.remove(&slot);
+        }
+    }
+    if originals.is_empty() {
+        return;
+    }
+    e.sweep(|e, value| {
+        let Inst { op: op @ (Op::Load(_) | Op::MemCopy(_)), ty, args: [address, ..], .. } = e[value] else {
+            return None;
+        };
+        let &(mut pointer, align) = originals.get(&objects.behind(address)?.0)?;
+        let Op::Load(access) = op else { return Some(Value::NONE) };
+        for term in terms(e, address).collect::<Vec<_>>() {
+            let term = e.resize(term, e.types().offset_type(e.ty(pointer)), Op::SExt);
+            pointer = e.offset(pointer, term);
+        }
+        Some(e.load(ty, pointer, Access { align: access.align.min(align), ..access }))
+    });
+    crate::dead_code::remove_dead_code(e);
+}
+
+/// Makes each access at a variable index into a small array one to the whole array, with a lane picked or replaced.
+/// Promotion then sees only fixed offsets. Gives whether it changed anything.
 pub fn index_slots(e: &mut Editor<'_>) -> bool {
     let most_lanes = e.machine.tuning().indexed_lanes;
     if most_lanes == 0 || !e.f[Block::ENTRY].insts.iter().any(|&value| matches!(e[value].op, Op::Alloca(..))) {
