@@ -110,7 +110,7 @@ impl Memory {
             }
             return None;
         };
-        let is_bytes = |ty: Type| !ty.is_aggregate() && !ty.is_pointer() && ty.width() % 8 == 0;
+        let is_bytes = |ty: Type| !ty.is_aggregate() && !ty.is_pointer() && ty.width().is_multiple_of(8);
         match (op, self.contents(e, place)) {
             (Op::Store(_), Some(held)) if held == stored => return Some(Value::NONE),
             (Op::Store(_), _) => self.write(Some(place)),
