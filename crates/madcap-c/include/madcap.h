@@ -103,6 +103,9 @@ size_t madcap_output_size(const struct MadcapOutput *output);
 // A kernel, which lives as long as the output, or NULL after the last.
 const struct MadcapKernel *madcap_output_kernel(const struct MadcapOutput *output, size_t index);
 
+// A warning, which lives as long as the output, or NULL after the last.
+const char *madcap_output_warning(const struct MadcapOutput *output, size_t index);
+
 void madcap_output_free(struct MadcapOutput *output);
 
 void madcap_error_free(char *error);

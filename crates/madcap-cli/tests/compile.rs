@@ -98,3 +98,17 @@ fn links_a_library_on_several_threads() {
     let missing = run(folder.path(), "compile f.ll --gpu sm_80 --link none.bc");
     assert!(text(&missing.stderr).starts_with("error: cannot read 'none.bc'"));
 }
+
+#[test]
+fn the_report_is_text_or_json() {
+    let folder = folder();
+    let plain = run(folder.path(), "compile saxpy.ll --gpu sm_80 --report");
+    assert!(plain.stdout.is_empty() && text(&plain.stderr).contains("  float  fma.rn.f32\n"), "{plain:?}");
+    let json = run(folder.path(), "compile saxpy.ll --gpu sm_80 --fp-contract=portable --report=json");
+    let report: serde_json::Value = serde_json::from_slice(&json.stdout).unwrap();
+    let kernel = &report["functions"][0];
+    let instructions: Vec<_> =
+        kernel["multiply_adds"].as_array().unwrap().iter().map(|found| &found["instruction"]).collect();
+    assert_eq!(kernel["name"], "saxpy");
+    assert_eq!(instructions, ["mad.lo.s32", "fma.rn.f32"]);
+}
