@@ -179,9 +179,6 @@ impl Round<'_> {
             let file =
                 if group.bank == Bank::Scalar && group.len > 2 { file & !RegSet::of([VCC, VCC + 1]) } else { file };
             let number = group.fixed.or_else(|| {
-                // VCC follows the last SGPR in number, but no operand can hold both.
-                let file =
-                    if group.bank == Bank::Scalar && group.len > 2 { file & !RegSet::of([VCC, VCC + 1]) } else { file };
                 let free = occupancy.free_for(self.members(index), file);
                 let preferred = hints[index as usize].or(group.is_mask.then_some(VCC));
                 preferred
