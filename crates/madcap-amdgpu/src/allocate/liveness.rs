@@ -159,7 +159,6 @@ struct Tracer<'a> {
     starts: &'a [Point],
     /// By block: the last register that was found live on entry to it.
     live_in: Vec<Reg>,
-
     /// By block: the last register found to be written in it, with the point and label of its last write there.
     last_write: Vec<(Reg, Point, u32)>,
     first_block: u32,
@@ -175,7 +174,6 @@ impl<'a> Tracer<'a> {
             scalar,
             starts,
             live_in: vec![0; count],
-
             last_write: vec![(0, 0, 0); count],
             first_block: 0,
             pending,

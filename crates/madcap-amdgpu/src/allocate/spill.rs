@@ -187,10 +187,9 @@ impl<'a> Spiller<'a> {
         {
             self.save_loaded(mir);
         }
-        if !unit.iter().any(|&index| {
-            let instr = &mir.instrs[index as usize];
-            instr.has(Traits::BARRIER) || instr.regs.iter().any(|&reg| home_of(reg).is_some())
-        }) {
+        let has_barrier = unit.iter().any(|&index| mir.instrs[index as usize].has(Traits::BARRIER));
+        let names_spilled = |&index: &u32| mir.instrs[index as usize].regs.iter().any(|&reg| home_of(reg).is_some());
+        if !has_barrier && !unit.iter().any(names_spilled) {
             return self.code.extend(unit);
         }
         if unit.len() == 1 && self.rewrite_move(mir, &first, &home_of) {
@@ -249,18 +248,16 @@ impl<'a> Spiller<'a> {
             }
         }
         self.code.extend(unit);
-        if unit.iter().any(|&index| mir.instrs[index as usize].has(Traits::BARRIER)) {
+        if has_barrier {
             self.fetches = Fetches::default();
         }
-        if !saves.is_empty() || unit.iter().any(|&index| mir.instrs[index as usize].has(Traits::BARRIER)) {
+        if !saves.is_empty() || has_barrier {
             fetched.clear();
         }
         for (temporary, home, len) in saves {
             match home.on_stack(len as usize) {
                 Some(place) if self.unsaved.holder_of(&place) == Some(temporary) => {}
-                Some(place)
-                    if self.has_slack && unit.len() == 1 && first.has(Traits::LOAD) && !first.has(Traits::BARRIER) =>
-                {
+                Some(place) if self.has_slack && unit.len() == 1 && first.has(Traits::LOAD) && !has_barrier => {
                     self.unsaved.add(temporary, place, self.code.len())
                 }
                 _ => self.transfer_run(mir, temporary, home, len, true),

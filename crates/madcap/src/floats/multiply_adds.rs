@@ -176,7 +176,7 @@ impl<'a> Survey<'a> {
             let offset = candidate.origin.offset;
             let names = by_place.get(packed_with.get(&offset).unwrap_or(&offset)).map_or(&[][..], Vec::as_slice);
             let outcome = match candidate.op {
-                Op::Add => self.integer_outcome(e, &candidate, names, choices),
+                Op::Add => self.integer_outcome(e, &candidate, names, &by_place),
                 _ => self.float_outcome(e, &candidate, names, choices),
             };
             outcomes.entry((offset, outcome)).or_insert((candidate, 0)).1 += 1;
@@ -198,14 +198,14 @@ impl<'a> Survey<'a> {
         e: &Editor<'_>,
         candidate: &Candidate,
         names: &[&'n str],
-        choices: &Choices,
+        by_place: &HashMap<u32, Vec<&str>>,
     ) -> Result<&'n str, Vec<Reason>> {
         if let Some(name) = names.iter().find(|name| name.contains("mad")) {
             return Ok(name);
         }
         let is_wide = |&term: &Value| {
-            let offset = e.f.origin_of(term).offset;
-            choices.instructions.iter().any(|(at, name)| *at == offset && name.starts_with("mul.wide"))
+            let names = by_place.get(&e.f.origin_of(term).offset);
+            names.is_some_and(|names| names.iter().any(|name| name.starts_with("mul.wide")))
         };
         Err(vec![match () {
             _ if names.is_empty() => Reason::Absorbed,

@@ -32,7 +32,7 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("reduce-strength",        Optimizing, Shared(reduce_strength)),
     ("reduce-products",        Optimizing, Shared(reduce_products)),
     ("merge-counters",         Optimizing, Shared(merge_counters)),
-        ("merge-accesses",         Optimizing, Shared(merge_accesses)),
+    ("merge-accesses",         Optimizing, Shared(merge_accesses)),
     ("gather-bytes",           AfterOptimizer, Shared(gather_bytes)),
     ("lay-out-frame",          Always,     Fallible(|e, _| lay_out_frame(e))),
     ("lower-space-casts",      Always,     Own(lower_space_casts)),
