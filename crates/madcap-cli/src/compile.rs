@@ -105,7 +105,7 @@ pub fn run(options: Options) -> Result<(), Failure> {
     let settings = madcap::Options {
         emit,
         max_vgprs: options.max_vgprs,
-        features: split_features(options.features),
+        features: split_lists(options.features),
         libraries: files::libraries(&options.link)?,
         jobs: options.jobs.get(),
         level: options.level,
@@ -146,9 +146,10 @@ fn assemble(input: &Input, options: Options) -> Result<(), Failure> {
     crate::mc::deliver(assembler::assemble(input.source(), &settings, emit), Some(&output))
 }
 
-pub fn split_features(lists: impl IntoIterator<Item = String>) -> Vec<String> {
-    let split = |list: String| list.split(',').map(|feature| feature.trim().to_owned()).collect::<Vec<_>>();
-    lists.into_iter().flat_map(split).filter(|feature| !feature.is_empty()).collect()
+/// The items of comma-separated lists.
+pub fn split_lists(lists: impl IntoIterator<Item = String>) -> Vec<String> {
+    let split = |list: String| list.split(',').map(|item| item.trim().to_owned()).collect::<Vec<_>>();
+    lists.into_iter().flat_map(split).filter(|item| !item.is_empty()).collect()
 }
 
 /// Prints the trace even if compiling fails, since that is when it is most wanted.

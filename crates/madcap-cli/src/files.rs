@@ -5,6 +5,8 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use madcap::{Diagnostic, Library, Source};
+#[cfg(unix)]
+use nix::sys::signal::{SigSet, SigmaskHow};
 
 pub struct Input {
     pub name: String,
@@ -12,20 +14,39 @@ pub struct Input {
 }
 
 impl Input {
+    /// Reads a module or a source file. A stream may never end, so this stops at the limit.
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let (name, bytes) = if is_standard_stream(path) {
-            let mut bytes = Vec::new();
-            ("<stdin>".to_owned(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
-        } else {
-            (path.display().to_string(), fs::read(path))
-        };
-        let bytes = bytes.map_err(|error| Diagnostic::error(format!("cannot read '{name}': {error}")))?;
-        Ok(Self { name, bytes })
+        Self::read_within(path, 1)
+    }
+
+    pub fn read_within(path: &Path, gibibytes: u64) -> Result<Self, Diagnostic> {
+        let name = if is_standard_stream(path) { "<stdin>".to_owned() } else { path.display().to_string() };
+        match contents(path, gibibytes << 30) {
+            Ok(Some(bytes)) => Ok(Self { name, bytes }),
+            Ok(None) => Err(Diagnostic::error(format!("'{name}' is larger than the limit of {gibibytes} GiB"))),
+            Err(error) => Err(Diagnostic::error(format!("cannot read '{name}': {error}"))),
+        }
     }
 
     pub fn source(&self) -> Source<'_> {
         Source::new(&self.name, &self.bytes)
     }
+}
+
+fn contents(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    if is_standard_stream(path) {
+        io::stdin().take(limit + 1).read_to_end(&mut bytes)?;
+    } else {
+        let file = fs::File::open(path)?;
+        let size = file.metadata()?.len();
+        if size > limit {
+            return Ok(None);
+        }
+        bytes.try_reserve_exact(size as usize)?;
+        file.take(limit + 1).read_to_end(&mut bytes)?;
+    }
+    Ok((bytes.len() as u64 <= limit).then_some(bytes))
 }
 
 pub fn libraries(paths: &[PathBuf]) -> Result<Vec<Library>, Diagnostic> {
@@ -38,34 +59,70 @@ pub fn is_standard_stream(path: &Path) -> bool {
 
 /// Writes a file whole or not at all.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
-    if is_standard_stream(path) {
-        return print(bytes);
+    write_all([(path, bytes)])
+}
+
+/// Writes each file beside its place, and moves them there once all are complete.
+pub fn write_all<'a>(files: impl IntoIterator<Item = (&'a Path, impl AsRef<[u8]>)>) -> Result<(), Diagnostic> {
+    let failure =
+        |path: &Path, error: io::Error| Diagnostic::error(format!("cannot write '{}': {error}", path.display()));
+    // A device or a pipe cannot be replaced by renaming, and may block.
+    let is_stream = |path: &Path| is_standard_stream(path) || fs::metadata(path).is_ok_and(|found| !found.is_file());
+    let (streams, files): (Vec<_>, Vec<_>) = files.into_iter().partition(|(path, _)| is_stream(path));
+    for (path, bytes) in streams {
+        if is_standard_stream(path) {
+            print(bytes)?
+        } else {
+            fs::write(path, bytes).map_err(|error| failure(path, error))?
+        }
     }
-    let written = match fs::metadata(path) {
-        // A device or a pipe cannot be replaced by renaming.
-        Ok(existing) if !existing.is_file() => fs::write(path, bytes),
-        Ok(_) => fs::canonicalize(path).and_then(|target| replace(&target, bytes)),
-        Err(_) => replace(path, bytes),
-    };
-    written.map_err(|error| Diagnostic::error(format!("cannot write '{}': {error}", path.display())))
+    #[cfg(unix)]
+    let _signals = HeldSignals::hold();
+    let mut staged = Vec::new();
+    for (path, bytes) in files {
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        staged.push((stage(&target, bytes.as_ref()).map_err(|error| failure(path, error))?, target, path));
+    }
+    staged
+        .into_iter()
+        .try_for_each(|(file, target, path)| file.persist(target).map_err(|failed| failure(path, failed.error)))
+}
+
+fn stage(target: &Path, bytes: &[u8]) -> io::Result<tempfile::TempPath> {
+    let create = |temporary: &Path| fs::File::create_new(temporary);
+    let mut file = tempfile::Builder::new().make_in(target.parent().unwrap_or(Path::new(".")), create)?;
+    file.as_file_mut().write_all(bytes)?;
+    Ok(file.into_temp_path())
+}
+
+/// Keeps a signal, such as Ctrl-C's or that of a limit on file sizes, waiting until no temporary file is left.
+#[cfg(unix)]
+struct HeldSignals(SigSet);
+
+#[cfg(unix)]
+impl HeldSignals {
+    fn hold() -> Option<Self> {
+        SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK).ok().map(Self)
+    }
+}
+
+#[cfg(unix)]
+impl Drop for HeldSignals {
+    fn drop(&mut self) {
+        _ = self.0.thread_set_mask();
+    }
 }
 
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Diagnostic> {
     let mut out = io::stdout().lock();
-    out.write_all(bytes.as_ref())
-        .and_then(|()| out.flush())
-        .map_err(|error| Diagnostic::error(format!("cannot write to standard output: {error}")))
+    out.write_all(bytes.as_ref()).and_then(|()| out.flush()).map_err(cannot_print)
+}
+
+pub fn cannot_print(error: io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot write to standard output: {error}"))
 }
 
 /// Writes a line to standard error. Unlike `eprintln!`, this does not panic when that is closed.
 pub fn report(message: impl std::fmt::Display) {
     let _ = io::stderr().write_all(format!("{message}\n").as_bytes());
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let create = |temporary: &Path| fs::File::create_new(temporary);
-    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
 }

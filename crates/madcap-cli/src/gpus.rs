@@ -24,7 +24,7 @@ pub fn run() -> Result<(), Failure> {
 
 fn amd_gpus() -> String {
     let mut text = format!("\n{:17}{:26}{}\n", "GPU", "ALSO CALLED", "FEATURES TO CHOOSE");
-    for gpu in &GPUS {
+    for gpu in GPUS {
         let choices = [
             (Feature::BothWaveSizes, "wavefrontsize64 cumode"),
             (Feature::True16, "real-true16"),

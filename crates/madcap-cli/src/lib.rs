@@ -66,10 +66,11 @@ fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
     }
     let command = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli.command,
-        Err(error) => {
-            let _ = error.print();
-            return if error.use_stderr() { Err(Failure(Vec::new())) } else { Ok(()) };
+        Err(mistake) if mistake.use_stderr() => {
+            _ = mistake.print();
+            return Err(Failure(Vec::new()));
         }
+        Err(help) => return Ok(help.print().map_err(files::cannot_print)?),
     };
     match command {
         Command::Compile(options) => compile::run(options),

@@ -4,10 +4,10 @@ use std::ffi::OsString;
 
 use madcap::{Contraction, Diagnostic, Emit, Options, Trace};
 
-use crate::compile::{compile_and_report, default_output, split_features};
+use crate::compile::{compile_and_report, default_output, split_lists};
 use crate::files::{self, Input};
 use crate::llvm_flags::Takes::{Joined, Switch, Value};
-use crate::llvm_flags::{Arguments, Flag, flag, help};
+use crate::llvm_flags::{Arguments, Flag, flag};
 use crate::{Failure, gpus};
 
 const INTRODUCTION: &str = "\
@@ -78,36 +78,38 @@ const FLAGS: &[Flag] = &[
 
 pub fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
     let arguments = Arguments::parse(FLAGS, arguments)?;
-    if arguments.is_on("help") || arguments.is_on("h") {
-        return Ok(files::print(help(INTRODUCTION, FLAGS))?);
-    }
-    if arguments.is_on("version") {
-        return Ok(files::print(concat!("madcap ", env!("CARGO_PKG_VERSION"), "\n"))?);
+    if let Some(answer) = arguments.answer(INTRODUCTION, FLAGS) {
+        return Ok(files::print(answer)?);
     }
     if arguments.values("mcpu").chain(arguments.values("mattr")).any(|value| value == "help") {
         return gpus::run();
     }
-    let filetype = choice(&arguments, "filetype", &["asm", "null", "obj"])?;
-    let (emit, extension) = if filetype == Some(2) { (Emit::Relocatable, "o") } else { (Emit::Listing, "s") };
-    let mut print_after = split_features(arguments.values("print-after"));
+    let kinds = [("asm", Some(Emit::Listing)), ("null", None), ("obj", Some(Emit::Relocatable))];
+    let emit = arguments.choice("filetype", &kinds)?.unwrap_or(Some(Emit::Listing));
+    let mut print_after = split_lists(arguments.values("print-after"));
     print_after.extend(arguments.is_on("print-after-all").then(|| "all".into()));
     let mut trace = Trace::new(print_after, arguments.is_on("time-passes"), arguments.is_on("verify-machineinstrs"));
-    let options = Options { emit, ..options(&arguments)? };
+    let options = Options { emit: emit.unwrap_or(Emit::Listing), ..options(&arguments)? };
     let code = compile_and_report(&Input::read(&arguments.input)?, &options, &mut trace)?;
     trace.warnings.iter().for_each(files::report);
-    if filetype != Some(1) {
+    if let Some(emit) = emit {
+        let extension = if emit == Emit::Listing { "s" } else { "o" };
         files::write(&arguments.path("o").unwrap_or_else(|| default_output(&arguments.input, extension)), &code)?;
     }
     Ok(())
 }
 
 fn options(arguments: &Arguments) -> Result<Options, Diagnostic> {
-    const MODES: &[&str] = &["preserve-sign", "ieee", "positive-zero", "dynamic"];
-    let mut features = split_features(arguments.values("mattr"));
+    use Contraction::{Fast, Off, On, Portable};
+    const FLUSHES: &[(&str, bool)] =
+        &[("preserve-sign", true), ("ieee", false), ("positive-zero", false), ("dynamic", false)];
+    const LEVELS: &[(&str, u8)] = &[("0", 0), ("1", 1), ("2", 2), ("3", 3)];
+    let mut features = split_lists(arguments.values("mattr"));
     features.extend(arguments.is_on("nvptx-short-ptr").then(|| "+short-ptr".into()));
-    let by_level = choice(arguments, "nvptx-fma-level", &["0", "1", "2"])?.map(|level| if level == 0 { 0 } else { 2 });
-    let contraction = choice(arguments, "fp-contract", &["off", "on", "fast", "portable"])?.or(by_level);
-    let denormals = choice(arguments, "denormal-fp-math-f32", MODES)?.or(choice(arguments, "denormal-fp-math", MODES)?);
+    let by_level = arguments.choice("nvptx-fma-level", &[("0", Off), ("1", Fast), ("2", Fast)])?;
+    let by_name =
+        arguments.choice("fp-contract", &[("off", Off), ("on", On), ("fast", Fast), ("portable", Portable)])?;
+    let flushes = arguments.choice("denormal-fp-math-f32", FLUSHES)?.or(arguments.choice("denormal-fp-math", FLUSHES)?);
     Ok(Options {
         gpu: arguments.value("mcpu").filter(|gpu| !gpu.is_empty() && gpu != "generic"),
         triple: match (arguments.value("march"), arguments.value("mtriple")) {
@@ -117,26 +119,12 @@ fn options(arguments: &Arguments) -> Result<Options, Diagnostic> {
             (architecture, triple) => architecture.or(triple),
         },
         features,
-        libraries: Vec::new(),
-        emit: Emit::Listing,
-        max_vgprs: None,
-        report: false,
-        jobs: 1,
         optimize_ir: false,
-        level: choice(arguments, "O", &["0", "1", "2", "3"])?.unwrap_or(2) as u8,
-        contraction: contraction
-            .map(|index| [Contraction::Off, Contraction::On, Contraction::Fast, Contraction::Portable][index]),
-        division_precision: choice(arguments, "nvptx-prec-divf32", &["0", "1", "2", "3"])?.unwrap_or(2) as u8,
+        level: arguments.choice("O", LEVELS)?.unwrap_or(2),
+        contraction: by_name.or(by_level),
+        division_precision: arguments.choice("nvptx-prec-divf32", LEVELS)?.unwrap_or(2),
         exact_sqrt: arguments.switch("nvptx-prec-sqrtf32").unwrap_or(true),
-        flush_denormals: denormals == Some(0),
+        flush_denormals: flushes.unwrap_or(false),
+        ..Options::default()
     })
-}
-
-/// Which of `choices` a flag was given, if it was given.
-fn choice(arguments: &Arguments, name: &'static str, choices: &[&str]) -> Result<Option<usize>, Diagnostic> {
-    let index_of = |value: String| {
-        let error = || Diagnostic::error(format!("'-{name}' takes one of {}, not '{value}'", choices.join(", ")));
-        choices.iter().position(|choice| *choice == value).ok_or_else(error)
-    };
-    arguments.value(name).map(index_of).transpose()
 }

@@ -75,6 +75,25 @@ impl Arguments {
     pub fn is_on(&self, name: &'static str) -> bool {
         self.switch(name) == Some(true)
     }
+
+    /// What a flag chose, if it was given.
+    pub fn choice<T: Copy>(&self, name: &'static str, choices: &[(&str, T)]) -> Result<Option<T>, Diagnostic> {
+        let chosen = |value: String| {
+            choices.iter().find(|choice| choice.0 == value).map(|choice| choice.1).ok_or_else(|| {
+                let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
+                Diagnostic::error(format!("'-{name}' takes one of {}, not '{value}'", names.join(", ")))
+            })
+        };
+        self.value(name).map(chosen).transpose()
+    }
+
+    /// The answer to `-help` or `-version`, if that is what was asked.
+    pub fn answer(&self, introduction: &str, flags: &[Flag]) -> Option<String> {
+        if self.is_on("help") || self.is_on("h") {
+            return Some(help(introduction, flags));
+        }
+        self.is_on("version").then(|| concat!("madcap ", env!("CARGO_PKG_VERSION"), "\n").into())
+    }
 }
 
 fn find<'f, 't>(flags: &'f [Flag], argument: &'t str) -> Result<(&'f Flag, Option<&'t str>), Diagnostic> {
@@ -107,7 +126,7 @@ fn value_of(
 }
 
 /// The text of `--help`: `introduction`, then the flags.
-pub fn help(introduction: &str, flags: &[Flag]) -> String {
+fn help(introduction: &str, flags: &[Flag]) -> String {
     let mut text = format!("{introduction}\n\nFlags (-x=y, -x y and --x=y are the same):\n");
     for flag in flags.iter().filter(|flag| !flag.help.is_empty()) {
         let usage = match flag.takes {

@@ -9,7 +9,7 @@ use madcap::assembler::{self, Emit, GPUS, Options, Os, Outcome, Target};
 use crate::Failure;
 use crate::files::{self, Input};
 use crate::llvm_flags::Takes::{Joined, Switch, Value};
-use crate::llvm_flags::{self, Arguments, Flag, flag};
+use crate::llvm_flags::{Arguments, Flag, flag};
 
 const INTRODUCTION: &str = "Assemble or disassemble AMD GPU code, as LLVM's llvm-mc does.
 
@@ -44,10 +44,8 @@ const FLAGS: &[Flag] = &[
 
 pub fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
     let arguments = Arguments::parse(FLAGS, arguments)?;
-    if arguments.is_on("help") {
-        return Ok(files::print(llvm_flags::help(INTRODUCTION, FLAGS))?);
-    } else if arguments.is_on("version") {
-        return Ok(files::print(concat!("madcap ", env!("CARGO_PKG_VERSION"), "\n"))?);
+    if let Some(answer) = arguments.answer(INTRODUCTION, FLAGS) {
+        return Ok(files::print(answer)?);
     } else if arguments.value("mcpu").as_deref() == Some("help") {
         return Ok(files::print(
             GPUS.iter()
@@ -57,24 +55,17 @@ pub fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
         )?);
     }
     let (options, show_encoding) = (options(&arguments)?, arguments.is_on("show-encoding"));
-    let kind = arguments.value("filetype").unwrap_or_else(|| "asm".to_owned());
-    let emit = match kind.as_str() {
-        "asm" => Emit::Listing { show_encoding },
-        "obj" | "null" => Emit::Relocatable,
-        "hsaco" => Emit::CodeObject,
-        _ => {
-            return Err(Diagnostic::error(format!("unknown file type '{kind}'"))
-                .suggest(&kind, ["asm", "obj", "hsaco", "null"])
-                .into());
-        }
-    };
+    let listing = Emit::Listing { show_encoding };
+    let kinds =
+        [("asm", Some(listing)), ("obj", Some(Emit::Relocatable)), ("hsaco", Some(Emit::CodeObject)), ("null", None)];
+    let emit = arguments.choice("filetype", &kinds)?.unwrap_or(Some(listing));
     let input = Input::read(&arguments.input)?;
     let mut outcome = if arguments.is_on("disassemble") {
         let Outcome { output, diagnostics, printed } =
             assembler::list_bytes(input.source(), &options.target, show_encoding);
         Outcome { output: output.into_bytes(), diagnostics, printed }
     } else {
-        assembler::assemble(input.source(), &options, emit)
+        assembler::assemble(input.source(), &options, emit.unwrap_or(Emit::Relocatable))
     };
     if arguments.is_on("fatal-warnings") {
         outcome.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.severity = madcap::Severity::Error);
@@ -82,7 +73,7 @@ pub fn run(arguments: Vec<OsString>) -> Result<(), Failure> {
         outcome.diagnostics.retain(|diagnostic| diagnostic.severity == madcap::Severity::Error);
     }
     let output = arguments.path("o").unwrap_or_else(|| "-".into());
-    deliver(outcome, (kind != "null").then_some(&output))
+    deliver(outcome, emit.and(Some(&output)))
 }
 
 /// Reports the diagnostics and writes the output. After an error only standard output is written, as `llvm-mc` does.
@@ -108,11 +99,8 @@ fn options(arguments: &Arguments) -> Result<Options, Diagnostic> {
     let gpu = gpu.as_deref().unwrap_or(if os == Os::Hsa { "gfx700" } else { "gfx600" });
     let mut options =
         Options { os, ..Options::new(Target::new(gpu, &arguments.values("mattr").collect::<Vec<_>>().join(","))?) };
-    if let Some(version) = arguments.value("amdhsa-code-object-version") {
-        let known = version.parse().ok().filter(|number| (4..=6).contains(number));
-        options.version = known
-            .ok_or_else(|| Diagnostic::error(format!("the code object version must be 4, 5 or 6, not '{version}'")))?;
-    }
+    let version = arguments.choice("amdhsa-code-object-version", &[("4", 4), ("5", 5), ("6", 6)])?;
+    options.version = version.unwrap_or(options.version);
     options.include_paths = arguments.values("I").map(PathBuf::from).collect();
     options.definitions = arguments.values("defsym").map(|text| definition(&text)).collect::<Result<_, _>>()?;
     Ok(options)

@@ -143,12 +143,13 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         print_text(&String::from_utf8_lossy(&run.printed))?;
         outcome?;
     }
-    for (index, ((_, array), buffer)) in arrays.iter().zip(&run.buffers).enumerate() {
-        if let Some(paths) = &outputs {
-            files::write(&paths[index], &array.with_data(&buffer.bytes))?;
-        } else if let Some(change) = array.describe_change(&buffer.bytes) {
-            files::print(format!("{}\n", Printable(&change)))?;
-        }
+    let results = arrays.iter().zip(&run.buffers).map(|((_, array), buffer)| (array, &buffer.bytes));
+    if let Some(paths) = &outputs {
+        let contents = results.map(|(array, bytes)| array.with_data(bytes));
+        return Ok(files::write_all(paths.iter().map(PathBuf::as_path).zip(contents))?);
+    }
+    for change in results.filter_map(|(array, bytes)| array.describe_change(bytes)) {
+        files::print(format!("{}\n", Printable(&change)))?;
     }
     Ok(())
 }

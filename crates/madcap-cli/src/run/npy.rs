@@ -50,7 +50,7 @@ fn is_header_modest(bytes: &[u8]) -> bool {
 
 impl Array {
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
-        let file = Input::read(path)?;
+        let file = Input::read_within(path, 16)?;
         let bad = |reason: &str| Diagnostic::error(format!("cannot use '{}' as a buffer: {reason}", file.name));
         if !file.bytes.starts_with(b"\x93NUMPY") {
             return Err(bad("it is not a .npy file"));
