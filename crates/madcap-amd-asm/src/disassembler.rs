@@ -38,7 +38,7 @@ pub fn disassemble(object: &Object) -> String {
     let (mut seen, mut placed) = (rustc_hash::FxHashSet::default(), Vec::new());
     for (index, symbol) in object.symbols.iter().enumerate().filter(|(_, symbol)| seen.insert(&symbol.name)) {
         match symbol.place {
-            Place::Section(section) if symbol.value <= object.sections[section].data.len() as u64 => {
+            Place::Section(section) if symbol.value <= object.sections[section].size() => {
                 this.labels[section].entry(symbol.value).or_default().push(index);
                 placed.push(symbol);
             }
@@ -158,7 +158,7 @@ impl Disassembler<'_> {
         let mut proof = Proof { symbols: Symbols::new(*target), text: String::new(), encoding: Vec::new() };
         let (mut code, mut offset) = (Vec::new(), 0);
         let ends = self.labels[index].keys().map(|&offset| offset as usize).chain([section.data.len()]);
-        for end in ends.filter(|_| section.is_code()) {
+        for end in ends.filter(|_| section.is_code() && section.has_contents()) {
             while offset + 4 <= end {
                 let bytes = &section.data[offset..end];
                 let exact = Inst::decode(target, bytes).filter(|(inst, size)| proof.holds(inst, &bytes[..*size]));
@@ -256,12 +256,11 @@ impl Disassembler<'_> {
 
     fn section(&mut self, index: usize, code: &BTreeMap<u64, Inst>) {
         self.section_header(index);
-        let (object, mut offset) = (self.object, 0);
-        let data = &object.sections[index].data;
+        let (section, mut offset) = (&self.object.sections[index], 0);
         loop {
             if let Some(skipped) = self.put_labels(index, offset) {
                 offset += skipped;
-            } else if offset as usize >= data.len() {
+            } else if offset >= section.size() {
                 return;
             } else if let Some(size) = code.get(&offset).and_then(|inst| self.instruction(index, offset, inst)) {
                 offset += size;
@@ -278,8 +277,11 @@ impl Disassembler<'_> {
                     self.relocations[index].range(after.clone()).next().map(|e| *e.0),
                     code.range(after).next().map(|e| *e.0),
                 ];
-                let end = stops.into_iter().flatten().fold(data.len() as u64, u64::min);
-                self.bytes(&data[offset as usize..end as usize]);
+                let end = stops.into_iter().flatten().fold(section.size(), u64::min);
+                match section.has_contents() {
+                    true => self.bytes(&section.data[offset as usize..end as usize]),
+                    false => self.line(format_args!(".zero {}", end - offset)),
+                }
                 offset = end;
             }
         }

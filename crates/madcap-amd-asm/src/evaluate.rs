@@ -9,7 +9,10 @@ use crate::object::RelocationKind;
 use crate::symbols::{Definition, SymbolId, Symbols};
 
 const DEPTH_LIMIT: u32 = 500;
-const STEP_LIMIT: u32 = 1 << 16;
+const STEP_LIMIT: u64 = 1 << 16;
+/// What all evaluations may take together: this, and so much for each mention of a symbol.
+const FREE_STEPS: u64 = 1 << 26;
+const STEPS_PER_MENTION: u64 = 64;
 
 /// `add - subtract + constant`, which is all that a relocation can express.
 #[derive(Clone, Copy, Default)]
@@ -45,25 +48,35 @@ enum Failure {
 
 struct Evaluation<'a> {
     symbols: &'a mut Symbols,
-    steps: u32,
+    last_step: u64,
 }
 
 impl Symbols {
+    /// From then on every evaluation fails, so the assembler must refuse the input.
+    pub fn is_overworked(&self) -> bool {
+        self.steps > FREE_STEPS + STEPS_PER_MENTION * self.mentions
+    }
+
+    fn evaluation(&mut self) -> Evaluation<'_> {
+        if self.is_overworked() {
+            // No later mention earns it back.
+            self.steps = u64::MAX / 2;
+        }
+        Evaluation { last_step: if self.is_overworked() { 0 } else { self.steps + STEP_LIMIT }, symbols: self }
+    }
+
     pub fn evaluate(&mut self, expr: Expr) -> Result<Sum, String> {
-        Evaluation { symbols: self, steps: 0 }.sum(expr, 0).map_err(|failure| self.explain(failure))
+        self.evaluation().sum(expr, 0).map_err(|failure| self.explain(failure))
     }
 
     pub fn constant(&mut self, expr: Expr) -> Result<i64, String> {
-        Evaluation { symbols: self, steps: 0 }
-            .number(expr, 0)
-            .map(|sum| sum.constant)
-            .map_err(|failure| self.explain(failure))
+        self.evaluation().number(expr, 0).map(|sum| sum.constant).map_err(|failure| self.explain(failure))
     }
 
     /// The value, if it is known and depends on no label. Only such a value may become an inline constant, so that the
     /// size of an instruction never depends on the layout.
     pub fn settled(&mut self, expr: Expr) -> Option<i64> {
-        Evaluation { symbols: self, steps: 0 }.number(expr, 0).ok().filter(|sum| !sum.measured).map(|sum| sum.constant)
+        self.evaluation().number(expr, 0).ok().filter(|sum| !sum.measured).map(|sum| sum.constant)
     }
 
     fn explain(&self, failure: Failure) -> String {
@@ -106,8 +119,8 @@ impl Evaluation<'_> {
             Expr::Constant(value) => return Ok(Sum::of(value)),
             Expr::Node(index) => index as usize,
         };
-        self.steps += 1;
-        if depth > DEPTH_LIMIT || self.steps > STEP_LIMIT {
+        self.symbols.steps += 1;
+        if depth > DEPTH_LIMIT || self.symbols.steps > self.last_step {
             return Err(Failure::TooDeep);
         }
         match self.symbols.nodes[index].clone() {

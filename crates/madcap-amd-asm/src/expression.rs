@@ -4,7 +4,8 @@ use crate::cursor::{Cursor, Number, Parsed, ensure, lossy, problem, symbol_text}
 use crate::object::RelocationKind;
 use crate::symbols::{Definition, SymbolId, Symbols};
 
-const NESTING_LIMIT: u32 = 200;
+/// Each parenthesis, call and operator that waits for its operand is one level.
+const NESTING_LIMIT: u32 = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Expr {
@@ -200,7 +201,7 @@ impl Symbols {
         };
         while let Some((operator, length, precedence)) = operator_at(cursor).filter(|found| found.2 >= least) {
             cursor.advance(length);
-            let right = self.operations(cursor, precedence + 1, depth)?;
+            let right = self.operations(cursor, precedence + 1, depth + 1)?;
             let folded = match (left, right) {
                 (Expr::Constant(a), Expr::Constant(b)) => operator.apply(a, b),
                 _ => None,
@@ -216,7 +217,7 @@ impl Symbols {
     }
 
     fn primary_within(&mut self, cursor: &mut Cursor, depth: u32) -> Parsed<Expr> {
-        ensure(depth < NESTING_LIMIT, cursor.at, "the expression is nested more than 200 deep")?;
+        ensure(depth < NESTING_LIMIT, cursor.at, "the expression is nested more than 400 deep")?;
         match cursor.peek() {
             b'(' => {
                 cursor.advance(1);

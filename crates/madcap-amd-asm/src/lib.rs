@@ -4,6 +4,7 @@
 //! kernel and [`metadata::Metadata`], and then writes it as a relocatable file or links it.
 
 mod assembler;
+mod byte_list;
 mod cursor;
 pub mod descriptor;
 mod disassembler;
@@ -18,9 +19,11 @@ pub mod object;
 mod symbols;
 
 pub use assembler::{Options, Outcome, assemble, list};
+pub use byte_list::list_bytes;
 pub use cursor::{parse_integer, quoted, symbol_text};
 pub use disassembler::disassemble;
-pub use listing::list_bytes;
 
 /// The most bytes that an object's sections may hold.
 const SIZE_LIMIT: u64 = 1 << 30;
+/// The most that a section without contents may count.
+const ZEROS_LIMIT: u64 = 1 << 40;

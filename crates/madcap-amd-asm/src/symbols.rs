@@ -61,6 +61,8 @@ pub struct Symbols {
     pub here: Position,
     /// How often a symbol, or `.`, has been named.
     pub mentions: u64,
+    /// How many nodes all evaluations have visited.
+    pub steps: u64,
     /// How often each numeric label has been defined.
     numbered: FxHashMap<i64, u32>,
 }
@@ -68,7 +70,16 @@ pub struct Symbols {
 impl Symbols {
     pub fn new(target: Target) -> Self {
         let (by_name, numbered) = Default::default();
-        Self { target, all: Vec::new(), by_name, nodes: Vec::new(), here: Position::default(), mentions: 0, numbered }
+        Self {
+            target,
+            all: Vec::new(),
+            by_name,
+            nodes: Vec::new(),
+            here: Position::default(),
+            mentions: 0,
+            steps: 0,
+            numbered,
+        }
     }
 
     #[inline]

@@ -91,13 +91,43 @@ fn runaway_input_gets_an_error() {
         (".macro m\nm\nm\n.endm\nm".to_owned(), "nested more than 100 deep"),
         (".rept 1 << 40\ns_nop 0\n.endr".to_owned(), "more than 1 GiB"),
         (".fill 1 << 40, 8, 0".to_owned(), "more than 1 GiB"),
-        (format!(".long {}1", "(".repeat(100_000)), "nested more than 200 deep"),
+        (format!(".long {}1", "(".repeat(100_000)), "nested more than 400 deep"),
+        (format!(".long {}1", "1||1&&1==1+1|1*(".repeat(100)), "nested more than 400 deep"),
+        (format!(".irp a, {}\n{}\n.endr", "x".repeat(100_000), "\\a".repeat(1000)), "add more than 64 MiB"),
+        (".rept 1000000\nbogus\n.endr".to_owned(), "too many errors"),
+        (format!(".long {}0", ".Lmissing,".repeat(20_000)), "too many errors"),
+        (".bss\n.zero 1 << 41".to_owned(), "larger than 1 TiB"),
         (".set a, b\n.set b, a\n.long a".to_owned(), "defined by itself"),
         ("s_nop 0 /* open".to_owned(), "unterminated comment"),
         (".if 0\ns_nop 0".to_owned(), "has no '.endif'"),
     ] {
         assert!(errors("gfx900", &text).contains(message), "{message}");
     }
+}
+
+#[test]
+fn a_flood_of_warnings_is_cut_short_and_is_no_error() {
+    let outcome = assemble(Source::new("t.s", b".rept 5000\n.warning\n.endr\n.byte 7"), &options("gfx900"));
+    assert!(!outcome.failed() && outcome.diagnostics.len() < 1100);
+    assert_eq!(outcome.output.sections[0].data, [7]);
+}
+
+#[test]
+fn zeros_are_counted_and_not_held() {
+    let source = ".bss\n.long 0\n.zero 1 << 36\n.p2align 4\n.globl end\nend:\n.comm more, 1 << 36, 64";
+    let original = object("gfx900", source);
+    let again = object("gfx900", &disassemble(&Object::read(&original.to_relocatable().unwrap()).unwrap()));
+    for object in [original, again] {
+        let linked = Object::read(&object.link().unwrap()).unwrap();
+        let value = |name: &[u8]| linked.symbols.iter().find(|symbol| symbol.name == name).unwrap().value;
+        assert_eq!((value(b"end"), value(b"more")), ((1 << 36) + 16, (1 << 36) + 64));
+        assert_eq!(linked.sections.last().unwrap().size(), (1 << 37) + 64);
+    }
+    for line in [".long 1", ".quad later", ".fill 2, 1, 7", "s_nop 0"] {
+        assert!(errors("gfx900", &format!(".bss\n{line}")).starts_with("t.s:2:"), "{line}");
+    }
+    let mixed = object("gfx900", ".bss\n.zero 2\n.section .bss.x,\"aw\",@progbits\n.byte 7");
+    assert_eq!(Object::read(&mixed.link().unwrap()).unwrap().sections.last().unwrap().data, [0, 0, 7]);
 }
 
 #[test]

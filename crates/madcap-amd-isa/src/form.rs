@@ -121,13 +121,15 @@ impl Inst {
     /// Whether a 16-bit VGPR operand names a half of the register in this instruction.
     #[inline(always)]
     pub fn addresses_halves(&self, target: &Target, spec: &OperandSpec) -> bool {
+        // The `v_s_*` instructions, which have a scalar result, read whole registers.
+        let has_scalar_result =
+            || matches!(self.row.operands(), [OperandSpec { role: Role::Value, class: Class::SCALAR, .. }, ..]);
         spec.ty.is_half()
             && target.has(Feature::True16)
             && spec.role == Role::Value
             && self.form != Form::Plain
             && self.row.format != Format::Vop3p
-// The `v_s_*` instructions, which have a scalar result, read whole registers.
-&& !matches!(self.row.operands(), [OperandSpec { role: Role::Value, class: Class::SCALAR, .. }, ..])
+            && !has_scalar_result()
     }
 
     /// Whether the operand is left out of the text: the result of an atomic that returns none, or of a load to LDS.

@@ -120,9 +120,9 @@ const fn gpu(
     Gpu { name, aliases, generation, machine, features }
 }
 
-pub static GPUS: [Gpu; 51] = {
+pub static GPUS: &[Gpu] = {
     use Generation::*;
-    [
+    &[
         gpu("gfx600", "tahiti", Gfx6, 0x20, GFX6.with(&[FastFmaF32])),
         gpu("gfx601", "pitcairn verde", Gfx6, 0x21, GFX6),
         gpu("gfx602", "hainan oland", Gfx6, 0x3a, GFX6),

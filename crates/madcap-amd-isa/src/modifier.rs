@@ -126,7 +126,7 @@ modifiers! {
     Vm "vm" Flag 1,
     RowEn "row_en" Flag 1,
     /// These change only the text: the literal is written `lit(..)`, and halves speak for themselves.
-ShowLit "" Special 1,
+    ShowLit "" Special 1,
     HideOpSel "" Special 1,
     /// Prints `op_sel` as encoded, as LLVM's disassembler does, without the result's half for an implied third source.
     RawOpSel "" Special 1,

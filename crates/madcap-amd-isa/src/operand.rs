@@ -123,8 +123,6 @@ impl Operand {
     pub const EXEC: Self = Self::from_code(126);
     pub const FLAT_SCRATCH: Self = Self::from_code(210);
     pub const XNACK_MASK: Self = Self::from_code(212);
-    pub const TBA: Self = Self::from_code(214);
-    pub const TMA: Self = Self::from_code(216);
     pub const SHARED_BASE: Self = Self::from_code(235);
     pub const SHARED_LIMIT: Self = Self::from_code(236);
     pub const PRIVATE_BASE: Self = Self::from_code(237);

@@ -7,6 +7,7 @@
 mod address_map;
 pub mod amd;
 mod amd_dispatch;
+mod argument;
 pub mod bits;
 mod collective;
 pub mod cuda;
@@ -20,4 +21,5 @@ pub mod ptx;
 mod runtime;
 mod special_register;
 
-pub use launch::{Argument, Buffer, Check, Launch, Run, Scalar};
+pub use argument::{Argument, Scalar};
+pub use launch::{Buffer, Check, Launch, Run};

@@ -146,7 +146,8 @@ impl Space {
     /// Adds an object that is filled with one byte.
     pub fn allocate(&mut self, name: Rc<str>, size: u64, alignment: u64, fill: u8) -> Result<u64, Fault> {
         self.next_address(&name, size, alignment)?;
-        self.insert(name, vec![fill; size as usize], alignment)
+        let bytes = filled(&name, size, fill)?;
+        self.insert(name, bytes, alignment)
     }
 
     /// The address is no better aligned than asked, so that code which assumes more is caught.
@@ -235,6 +236,17 @@ impl Space {
             format!("{access} at {place}, which is read-only")
         })
     }
+}
+
+/// The bytes of an object whose size the module chose, which the host may not have room for.
+pub fn filled(name: &str, size: u64, fill: u8) -> Result<Vec<u8>, Fault> {
+    // `vec!` leaves zeroed pages untouched but cannot fail, so a large size is tried first.
+    if size > 1 << 20 && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(size as usize).is_err() {
+        return Err(Fault::new(format!(
+            "'{name}' needs {size} bytes, which is more memory than this process can have"
+        )));
+    }
+    Ok(vec![fill; size as usize])
 }
 
 /// The bytes of a checked access. Offsets count from its start, and must stay within its size.

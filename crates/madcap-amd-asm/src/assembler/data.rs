@@ -1,17 +1,11 @@
-//! Directives that choose sections and put data into them.
-
-use object::elf;
+//! Directives that put data into a section.
 
 use super::Assembler;
 use super::finish::{Fixup, Patch};
 use crate::cursor::{Cursor, Number, Parsed, ensure, integer, lossy, problem};
 use crate::dwarf::{put_signed, put_unsigned};
 use crate::expression::Expr;
-use crate::object::Section;
-use crate::symbols::{Definition, SymbolId};
-
-/// A section's name, its group and its `unique` number.
-pub type SectionKey = (Vec<u8>, Option<SymbolId>, Option<i64>);
+use crate::symbols::Definition;
 
 impl Assembler<'_> {
     pub(super) fn data_directive(&mut self, name: &[u8], cursor: &mut Cursor, start: usize) -> Parsed<bool> {
@@ -79,28 +73,6 @@ impl Assembler<'_> {
             b".align" | b".balign" | b".p2align" => self.align_directive(name, 1, cursor, start)?,
             b".balignw" | b".p2alignw" => self.align_directive(name, 2, cursor, start)?,
             b".balignl" | b".p2alignl" | b".align32" => self.align_directive(name, 4, cursor, start)?,
-            b".text" | b".data" | b".bss" | b".rodata" => {
-                let section = self.section_named(name);
-                self.switch_to(section);
-            }
-            b".section" | b".pushsection" => {
-                self.section_stack.extend((name == b".pushsection").then_some((self.section, self.previous_section)));
-                let section = self.section_directive(cursor)?;
-                self.switch_to(section);
-            }
-            b".popsection" => {
-                (self.section, self.previous_section) = self
-                    .section_stack
-                    .pop()
-                    .ok_or_else(|| problem(start, "'.popsection' does not follow '.pushsection'"))?
-            }
-            b".previous" => self.switch_to(self.previous_section),
-            b".ident" => {
-                let (text, index) = (cursor.string()?, self.section_named(b".comment"));
-                let section = &mut self.object.sections[index];
-                (section.flags, section.entry_size) = (elf::SHF_MERGE | elf::SHF_STRINGS, 1);
-                section.data.extend(section.data.is_empty().then_some(0).into_iter().chain(text).chain([0]));
-            }
             _ => return Ok(false),
         }
         Ok(true)
@@ -113,8 +85,15 @@ impl Assembler<'_> {
     ) -> Parsed<()> {
         let mut more = !cursor.at_end();
         while more {
+            let (at, before) = (cursor.at, self.data().len());
             self.symbols.here = self.here();
             item(self, cursor)?;
+            let made = &self.object.sections[self.section].data[before..];
+            if made.iter().any(|&byte| byte != 0) {
+                self.require_contents(at)?;
+            }
+            self.spend_bytes(made.len() as u64, at)?;
+            self.check_symbols(at)?;
             more = cursor.eat(b',');
         }
         Ok(())
@@ -132,14 +111,16 @@ impl Assembler<'_> {
                 ensure(patch.holds(value), at, "out of range literal value")?;
                 self.data().extend_from_slice(&value.to_le_bytes()[..bytes.into()]);
             }
-            expr => self.leave_room(patch, expr, at),
+            expr => self.leave_room(patch, expr, at)?,
         }
         Ok(())
     }
 
-    fn leave_room(&mut self, patch: Patch, expr: Expr, at: usize) {
+    fn leave_room(&mut self, patch: Patch, expr: Expr, at: usize) -> Parsed<()> {
+        self.require_contents(at)?;
         self.fixups.push(Fixup { position: self.here(), patch, expr, site: self.site(at) });
         self.data().extend(std::iter::repeat_n(0, patch.bytes()));
+        Ok(())
     }
 
     fn variable_length(&mut self, cursor: &mut Cursor, signed: bool) -> Parsed<()> {
@@ -147,20 +128,28 @@ impl Assembler<'_> {
         match self.symbols.constant(expr) {
             Ok(value) if signed => put_signed(self.data(), value),
             Ok(value) => put_unsigned(self.data(), value as u64),
-            Err(_) => self.leave_room(Patch::Leb128, expr, at),
+            Err(_) => self.leave_room(Patch::Leb128, expr, at)?,
         }
         Ok(())
     }
 
-    fn spend_bytes(&mut self, bytes: u64, at: usize) -> Parsed<()> {
-        ensure(self.filled.saturating_add(bytes) <= crate::SIZE_LIMIT, at, "the sections would hold more than 1 GiB")?;
-        self.filled += bytes;
-        Ok(())
-    }
-
     pub(super) fn fill(&mut self, pattern: &[u8], count: u64, at: usize) -> Parsed<()> {
-        self.spend_bytes(count.saturating_mul(pattern.len() as u64), at)?;
-        self.data().extend(pattern.repeat(if pattern.is_empty() { 0 } else { count as usize }));
+        let (bytes, section) = (count.saturating_mul(pattern.len() as u64), &mut self.object.sections[self.section]);
+        if !section.has_contents() && pattern.iter().all(|&byte| byte == 0) {
+            let fits = section.size().saturating_add(bytes) <= crate::ZEROS_LIMIT;
+            return ensure(fits, at, "the section would be larger than 1 TiB").map(|()| section.zeros += bytes);
+        } else if bytes == 0 {
+            return Ok(());
+        }
+        self.require_contents(at)?;
+        self.spend_bytes(bytes, at)?;
+        let data = self.data();
+        let (start, end) = (data.len(), data.len() + bytes as usize);
+        data.reserve(bytes as usize);
+        data.extend_from_slice(pattern);
+        while data.len() < end {
+            data.extend_from_within(start..data.len().min(start + end - data.len()));
+        }
         Ok(())
     }
 
@@ -180,7 +169,7 @@ impl Assembler<'_> {
         let gap = self.here().offset.next_multiple_of(alignment) - self.here().offset;
         let section = &mut self.object.sections[self.section];
         section.alignment = section.alignment.max(alignment);
-        match pattern {
+        match pattern.filter(|_| section.has_contents()) {
             _ if most.is_some_and(|most| most > 0 && gap > most as u64) => Ok(()),
             None => self.align(alignment, start),
             Some(pattern) => {
@@ -202,92 +191,6 @@ impl Assembler<'_> {
         };
         let gap = base.checked_add_signed(sum.constant).and_then(|offset| offset.checked_sub(self.here().offset));
         self.fill(&[byte], gap.ok_or_else(|| problem(at, "cannot move backwards in a section"))?, at)
-    }
-
-    fn switch_to(&mut self, section: usize) {
-        self.previous_section = std::mem::replace(&mut self.section, section);
-    }
-
-    pub(super) fn section_named(&mut self, name: &[u8]) -> usize {
-        self.section_for((name.to_vec(), None, None), Section::named(name))
-    }
-
-    fn section_for(&mut self, key: SectionKey, new: Section) -> usize {
-        *self.sections_by_name.entry(key).or_insert_with(|| {
-            self.symbols.name_section(&new.name, self.object.sections.len());
-            self.object.sections.push(new);
-            self.object.sections.len() - 1
-        })
-    }
-
-    /// `name, "flags", @type, entry size, group, comdat, unique, number`.
-    fn section_directive(&mut self, cursor: &mut Cursor) -> Parsed<usize> {
-        let at = cursor.at;
-        let length = cursor.rest().iter().take_while(|byte| !b" \t\r\n,;\"".contains(byte)).count();
-        let name = if length == 0 { cursor.string()? } else { cursor.rest()[..length].to_vec() };
-        cursor.advance(length);
-        let (mut section, mut group, mut unique) = (Section::named(&name), None, None);
-        let mut letters = Vec::new();
-        if cursor.eat(b',') {
-            while cursor.eat(b'#') {
-                letters.push(match cursor.word() {
-                    b"alloc" => b'a',
-                    b"write" => b'w',
-                    b"execinstr" => b'x',
-                    _ => return Err(problem(at, "expected #alloc, #write or #execinstr")),
-                });
-                cursor.eat(b',');
-            }
-            if letters.is_empty() {
-                letters = cursor.string()?;
-            }
-        }
-        for letter in &letters {
-            let flags = [
-                elf::SHF_ALLOC,
-                elf::SHF_WRITE,
-                elf::SHF_EXECINSTR,
-                elf::SHF_MERGE,
-                elf::SHF_STRINGS,
-                elf::SHF_EXCLUDE,
-                elf::SHF_GNU_RETAIN,
-                0,
-            ];
-            section.flags |= b"awxMSeRG"
-                .iter()
-                .position(|known| known == letter)
-                .map(|index| flags[index])
-                .ok_or_else(|| problem(at, format!("unknown section flag '{}'", lossy(&[*letter]))))?;
-        }
-        if cursor.eat(b',') {
-            _ = cursor.eat(b'@') || cursor.eat(b'%');
-            let (at, kind) = (cursor.at, if cursor.peek() == b'"' { cursor.name()? } else { cursor.word().into() });
-            section.kind = match &*kind {
-                b"progbits" => elf::SHT_PROGBITS,
-                b"nobits" => elf::SHT_NOBITS,
-                b"note" => elf::SHT_NOTE,
-                b"init_array" => elf::SHT_INIT_ARRAY,
-                b"fini_array" => elf::SHT_FINI_ARRAY,
-                _ => integer(&lossy(&kind))
-                    .and_then(|number| u32::try_from(number).ok())
-                    .ok_or_else(|| problem(at, "unknown section type"))?,
-            };
-        }
-        if letters.contains(&b'M') {
-            cursor.expect(b',')?;
-            section.entry_size = self.symbols.absolute_in(cursor, 1..=1 << 30, "entry size")? as u64;
-        }
-        if letters.contains(&b'G') {
-            cursor.expect(b',')?;
-            group = Some(self.symbol(cursor)?);
-        }
-        while cursor.eat(b',') {
-            if !cursor.eat_word("comdat") {
-                ensure(cursor.eat_word_before("unique", b','), cursor.at, "expected 'comdat' or 'unique'")?;
-                unique = Some(self.symbols.absolute(cursor)?);
-            }
-        }
-        Ok(self.section_for((name, group, unique), section))
     }
 }
 

@@ -28,6 +28,10 @@ impl DebugInfo {
         }
     }
 
+    pub fn records(&self) -> usize {
+        self.table.lines.len() + self.frames.len()
+    }
+
     pub fn write(self, object: &mut Object) {
         if !self.table.files.is_empty() {
             self.table.write(object);

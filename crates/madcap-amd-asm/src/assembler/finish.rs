@@ -4,6 +4,7 @@ use madcap_amd_isa::Feature;
 use madcap_ir::diagnostic::Diagnostic;
 
 use super::Assembler;
+use super::limits::OVERWORKED;
 use super::source::Site;
 use crate::cursor::lossy;
 use crate::descriptor::set_bits;
@@ -64,7 +65,7 @@ enum Resolved {
 
 impl Assembler<'_> {
     pub(super) fn fail_at(&mut self, site: &Site, message: String) {
-        self.diagnostics.push(site.locate(Diagnostic::error(message)));
+        self.report_at(site, Diagnostic::error(message));
     }
 
     /// Notes the branches that have the one distance which gfx10.1 mishandles, and says whether there are new ones.
@@ -99,6 +100,9 @@ impl Assembler<'_> {
                 }
                 Err(why) => self.fail_at(&fixup.site, why),
             }
+        }
+        if self.symbols.is_overworked() && self.diagnostics.iter().all(|known| known.message != OVERWORKED) {
+            self.diagnostics.insert(0, self.site(0).locate(Diagnostic::error(OVERWORKED)));
         }
         let mut groups: Vec<_> =
             self.sections_by_name.iter().filter_map(|(key, &section)| Some((section, key.1?))).collect();

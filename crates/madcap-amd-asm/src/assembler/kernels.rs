@@ -126,6 +126,7 @@ impl<'s> Assembler<'s> {
             settings.push((key, this.symbols.expression(cursor)?));
             Ok(())
         })?;
+        self.require_contents(start)?;
         let (code, own, position) =
             (self.symbols.named(&name), self.symbols.named(&[&name[..], b".kd"].concat()), self.here());
         self.define(own, Definition::Label(position), start)?;
@@ -251,6 +252,7 @@ impl<'s> Assembler<'s> {
             }
             Ok(())
         })?;
+        self.require_contents(start)?;
         self.fixups.extend(late);
         self.data().extend(bytes);
         Ok(())

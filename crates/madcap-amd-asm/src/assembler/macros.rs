@@ -7,18 +7,14 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use madcap_ir::diagnostic::Source;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::conditionals::skip_block;
-use super::source::{Buffer, Site};
+use super::limits::{GROWTH_LIMIT, LEAST_COST, TEXT_LIMIT};
+use super::source::{Buffer, Origin, Site};
 use super::{Assembler, Stop};
 use crate::cursor::{Cursor, Parsed, ensure, is_name_byte, lossy, problem};
 use crate::expression::operator_at;
-
-const NESTING_LIMIT: usize = 100;
-/// The most text that macros and repetitions may make, and the least that one expansion counts for.
-const TEXT_LIMIT: u64 = 1 << 30;
-const LEAST_COST: u64 = 128;
 
 struct Parameter {
     name: Vec<u8>,
@@ -37,6 +33,7 @@ pub struct Macro<'s> {
 struct Body<'s> {
     site: Site<'s>,
     end: usize,
+    origin: Origin,
 }
 
 #[derive(Default)]
@@ -45,7 +42,7 @@ pub struct Macros<'s> {
     /// The calls and includes that led to the text being read.
     callers: Vec<(Site<'s>, &'static str)>,
     calls: u64,
-    text_made: u64,
+    files_read: FxHashSet<PathBuf>,
     /// `.altmacro`.
     alternate: bool,
 }
@@ -54,6 +51,10 @@ impl<'s> Macros<'s> {
     #[inline]
     pub fn named(&self, name: &[u8]) -> Option<Rc<Macro<'s>>> {
         if self.by_name.is_empty() { None } else { self.by_name.get(name).cloned() }
+    }
+
+    pub fn depth(&self) -> usize {
+        self.callers.len()
     }
 
     /// A note for each of the innermost callers, and for the outermost.
@@ -66,13 +67,13 @@ impl<'s> Macros<'s> {
         })
     }
 
-    /// The body with its parameters replaced. `count` is the value of `\+`.
+    /// The body with its parameters replaced. `count` is the value of `\+`. Stops past the limit on growth.
     fn substitute(&self, body: &[u8], names: &[&[u8]], arguments: &[Cow<[u8]>], count: u64) -> Vec<u8> {
         let mut out = Vec::with_capacity(body.len() + 64);
         let mut cursor = Cursor { text: body, at: 0 };
         let argument = |word: &[u8]| names.iter().position(|name| *name == word).map(|index| &*arguments[index]);
         let bare_names = self.alternate && !names.is_empty();
-        while out.len() as u64 <= TEXT_LIMIT {
+        while out.len() <= body.len() + GROWTH_LIMIT {
             let rest = cursor.rest();
             let next = if bare_names {
                 rest.iter().position(|&byte| byte == b'\\' || is_name_byte(byte))
@@ -126,7 +127,9 @@ impl<'s> Assembler<'s> {
                 let (path, bytes) = self.read_file(cursor)?;
                 cursor.expect_end()?;
                 let text = Source::new("", &bytes).text.to_vec();
-                self.enter(Buffer::file(path.display().to_string(), text.into()), None, start, INCLUDED)?;
+                let name = path.display().to_string();
+                self.spent.input += if self.macros.files_read.insert(path) { text.len() } else { 0 };
+                self.enter(Buffer::file(&name, text.into()), None, start, INCLUDED)?;
             }
             _ => return Ok(false),
         }
@@ -138,25 +141,10 @@ impl<'s> Assembler<'s> {
         let folders = [Path::new("")].into_iter().chain(self.options.include_paths.iter().map(PathBuf::as_path));
         let path = folders.map(|folder| folder.join(&name)).find(|path| path.is_file());
         let path = path.ok_or_else(|| problem(at, format!("could not find include file '{name}'")))?;
-        let bytes =
-            std::fs::read(&path).map_err(|error| problem(at, format!("cannot read '{}': {error}", path.display())))?;
+        let unreadable = |error| problem(at, format!("cannot read '{}': {error}", path.display()));
+        self.require(path.metadata().map_err(unreadable)?.len() <= TEXT_LIMIT, at, "the file is larger than 1 GiB")?;
+        let bytes = std::fs::read(&path).map_err(unreadable)?;
         Ok((path, bytes))
-    }
-
-    /// Counts text that is about to be read against the limit.
-    fn spend(&mut self, bytes: u64, at: usize) -> Parsed<()> {
-        self.macros.text_made = self.macros.text_made.saturating_add(bytes);
-        let problem = match () {
-            () if self.macros.text_made > TEXT_LIMIT => {
-                problem(at, "macros and repetitions make more than 1 GiB of text")
-            }
-            () if self.macros.callers.len() >= NESTING_LIMIT => {
-                problem(at, "macros, repetitions and includes are nested more than 100 deep")
-            }
-            () => return Ok(()),
-        };
-        self.stop = Some(Stop::Everything);
-        Err(problem)
     }
 
     /// Assembles a buffer, or a part of it, on behalf of the statement at `at`.
@@ -168,7 +156,7 @@ impl<'s> Assembler<'s> {
         how: &'static str,
     ) -> Parsed<()> {
         let range = part.unwrap_or(0..buffer.text.len());
-        self.spend((range.len() as u64).max(LEAST_COST), at)?;
+        self.spend_text((range.len() as u64).max(LEAST_COST), at)?;
         self.macros.callers.push((self.site(at), how));
         let conditions = self.conditions.len();
         self.run(buffer, range);
@@ -187,7 +175,8 @@ impl<'s> Assembler<'s> {
         let end = skip_block(cursor, |word| among(opens, word), |word| among(ends, word), |word| among(ends, word));
         cursor.word();
         let end = end.ok_or_else(|| problem(start, format!("no matching '{}'", ends[0])))?;
-        Ok(Body { site: self.site(first.at), end })
+        let site = self.site(first.at);
+        Ok(Body { origin: site.origin(), site, end })
     }
 
     fn define_macro(&mut self, cursor: &mut Cursor, start: usize) -> Parsed<()> {
@@ -248,6 +237,7 @@ impl<'s> Assembler<'s> {
 
     pub(super) fn call(&mut self, definition: &Macro<'s>, cursor: &mut Cursor, start: usize) -> Parsed<()> {
         let parameters = &definition.parameters;
+        self.spend_text(8 * parameters.len() as u64, start)?;
         let mut arguments = vec![Cow::default(); parameters.len()];
         let (mut position, mut named) = (0, false);
         while !cursor.at_end() {
@@ -282,17 +272,35 @@ impl<'s> Assembler<'s> {
             *argument = Cow::Borrowed(&parameter.default);
         }
         let names: Vec<_> = parameters.iter().map(|parameter| &parameter.name[..]).collect();
-        let expansion =
-            self.expand(&definition.body, &names, &arguments, definition.uses.replace(definition.uses.get() + 1));
+        let expansion = self.expand(
+            &definition.body,
+            &names,
+            &arguments,
+            definition.uses.replace(definition.uses.get() + 1),
+            start,
+        )?;
         self.macros.calls += 1;
         self.enter(expansion, None, start, "in the macro called")?;
         self.stop = self.stop.filter(|&stop| stop != Stop::Macro);
         Ok(())
     }
 
-    fn expand(&self, body: &Body<'s>, names: &[&[u8]], arguments: &[Cow<[u8]>], count: u64) -> Rc<Buffer<'s>> {
-        let text = self.macros.substitute(&body.site.buffer.text[body.site.at..body.end], names, arguments, count);
-        Buffer::expansion(body.site.clone(), text)
+    fn expand(
+        &mut self,
+        body: &Body<'s>,
+        names: &[&[u8]],
+        arguments: &[Cow<[u8]>],
+        count: u64,
+        at: usize,
+    ) -> Parsed<Rc<Buffer<'s>>> {
+        let lines = &body.site.buffer.text[body.site.at..body.end];
+        let text = self.macros.substitute(lines, names, arguments, count);
+        self.require(
+            text.len() <= lines.len() + GROWTH_LIMIT,
+            at,
+            "the arguments add more than 64 MiB to one expansion",
+        )?;
+        Ok(Buffer::expansion(body.origin.clone(), text))
     }
 
     /// The count of a repetition, its parameter and that one's values.
@@ -320,7 +328,7 @@ impl<'s> Assembler<'s> {
         let lines = body.site.at..body.end;
         let whole = count.saturating_mul((lines.len() as u64).max(LEAST_COST));
         if whole > TEXT_LIMIT {
-            return self.spend(whole, start);
+            return self.spend_text(whole, start);
         }
         let fixed =
             parameter.is_none() && memchr::memmem::find(&body.site.buffer.text[lines.clone()], b"\\+").is_none();
@@ -333,7 +341,8 @@ impl<'s> Assembler<'s> {
                     parameter.as_deref().as_slice(),
                     values.get(index as usize..).unwrap_or_default(),
                     index,
-                );
+                    start,
+                )?;
                 self.enter(expansion, None, start, REPEATED)?;
             }
             if self.stop.is_some() {

@@ -8,8 +8,10 @@ mod data;
 mod debug_info;
 mod finish;
 mod kernels;
+mod limits;
 mod macros;
 mod memo;
+mod sections;
 mod source;
 mod symbol_directives;
 
@@ -28,9 +30,6 @@ use crate::instruction::{Instruction, Reader};
 use crate::listing::Listing;
 use crate::object::{Object, Os, Section};
 use crate::symbols::{Definition, Position, SymbolId, Symbols};
-
-/// After this many errors the rest of the input is not read.
-const ERROR_LIMIT: usize = 200_000;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -128,9 +127,8 @@ struct Assembler<'s> {
     section: usize,
     previous_section: usize,
     section_stack: Vec<(usize, usize)>,
-    sections_by_name: FxHashMap<data::SectionKey, usize>,
-    /// The bytes that directives such as `.fill` have made.
-    filled: u64,
+    sections_by_name: FxHashMap<sections::SectionKey, usize>,
+    spent: limits::Spent,
     fixups: Vec<Fixup<'s>>,
     /// The symbols that count the VGPRs, SGPRs and AGPRs in use.
     register_counts: [Option<SymbolId>; 3],
@@ -192,13 +190,13 @@ impl<'s> Assembler<'s> {
             listing,
             diagnostics: Vec::new(),
             printed: String::new(),
-            buffer: Buffer::file(String::new(), Default::default()),
+            buffer: Buffer::file("", Default::default()),
             stop: None,
             section: 0,
             previous_section: 0,
             section_stack: Vec::new(),
             sections_by_name: FxHashMap::from_iter([((b".text".to_vec(), None, None), 0)]),
-            filled: 0,
+            spent: Default::default(),
             fixups: Vec::new(),
             register_counts,
             predefined,
@@ -212,7 +210,8 @@ impl<'s> Assembler<'s> {
     }
 
     fn read(&mut self, source: Source<'s>) {
-        self.buffer = Buffer::file(source.name.to_owned(), source.text.into());
+        self.buffer = Buffer::file(source.name, source.text.into());
+        self.spent.input = source.text.len();
         self.run(self.buffer.clone(), 0..source.text.len());
         if self.stop.is_none() && (!self.conditions.is_empty() || self.debug.in_frame) {
             let open =
@@ -229,7 +228,7 @@ impl<'s> Assembler<'s> {
             let start = cursor.at;
             cursor.skip_blanks();
             if !cursor.at_end()
-                && let Err(problem) = self.statement(&mut cursor)
+                && let Err(problem) = self.check_symbols(start).and_then(|()| self.statement(&mut cursor))
             {
                 self.report(*problem);
             }
@@ -247,18 +246,21 @@ impl<'s> Assembler<'s> {
 
     #[cold]
     fn report(&mut self, Problem { at, diagnostic }: Problem) {
-        let mut diagnostic = self.site(at).locate(diagnostic);
-        diagnostic.notes.extend(self.macros.backtrace());
-        self.diagnostics.push(diagnostic);
-        if self.diagnostics.len() >= ERROR_LIMIT {
-            self.diagnostics.push(Diagnostic::error("too many errors"));
-            self.stop = Some(Stop::Everything);
-        }
+        self.report_at(&self.site(at), diagnostic);
     }
 
     #[inline]
     fn here(&self) -> Position {
-        Position { section: self.section, offset: self.object.sections[self.section].data.len() as u64 }
+        Position { section: self.section, offset: self.object.sections[self.section].size() }
+    }
+
+    #[inline]
+    fn require_contents(&self, at: usize) -> Parsed<()> {
+        ensure(
+            self.object.sections[self.section].has_contents(),
+            at,
+            "only zeros can go into a section without contents",
+        )
     }
 
     fn data(&mut self) -> &mut Vec<u8> {
@@ -324,6 +326,7 @@ impl<'s> Assembler<'s> {
         let known = self.symbol_directive(name, cursor, start)?
             || self.debug_directive(name, cursor, start)?
             || self.data_directive(name, cursor, start)?
+            || self.section_directive(name, cursor, start)?
             || self.kernel_directive(name, cursor, start)?;
         if !known {
             return Err(problem(start, format!("unknown directive '{}'", lossy(name))));
@@ -343,11 +346,7 @@ impl<'s> Assembler<'s> {
     fn begin_instruction(&mut self, registers_used: [u16; 3], start: usize) -> Parsed<Position> {
         self.count_registers(registers_used);
         let position = self.here();
-        ensure(
-            self.object.sections[self.section].kind != object::elf::SHT_NOBITS,
-            start,
-            "instructions cannot go into a section without contents",
-        )?;
+        self.require_contents(start)?;
         self.debug.reach(position);
         Ok(position)
     }

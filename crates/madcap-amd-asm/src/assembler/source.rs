@@ -11,10 +11,16 @@ use crate::cursor::lossy;
 /// A file, or the expansion of a macro, which has the lines of the macro's body.
 pub struct Buffer<'s> {
     pub text: Cow<'s, [u8]>,
-    /// The body that this is an expansion of, or else the name of the file.
-    origin: Result<Site<'s>, String>,
+    origin: Origin,
     /// The last offset whose line was counted, and the lines before it.
     counted: Cell<(usize, usize)>,
+}
+
+/// Where a text starts.
+#[derive(Clone)]
+pub struct Origin {
+    file: Rc<str>,
+    line: usize,
 }
 
 #[derive(Clone)]
@@ -24,12 +30,12 @@ pub struct Site<'s> {
 }
 
 impl<'s> Buffer<'s> {
-    pub fn file(name: String, text: Cow<'s, [u8]>) -> Rc<Self> {
-        Rc::new(Self { text, origin: Err(name), counted: Cell::default() })
+    pub fn file(name: &str, text: Cow<'s, [u8]>) -> Rc<Self> {
+        Rc::new(Self { text, origin: Origin { file: name.into(), line: 1 }, counted: Cell::default() })
     }
 
-    pub fn expansion(body: Site<'s>, text: Vec<u8>) -> Rc<Self> {
-        Rc::new(Self { text: text.into(), origin: Ok(body), counted: Cell::default() })
+    pub fn expansion(origin: Origin, text: Vec<u8>) -> Rc<Self> {
+        Rc::new(Self { text: text.into(), origin, counted: Cell::default() })
     }
 
     fn lines_before(&self, at: usize) -> usize {
@@ -43,14 +49,11 @@ impl<'s> Buffer<'s> {
 
 impl Site<'_> {
     pub fn file_and_line(&self) -> (&str, usize) {
-        let (mut site, mut line) = (self, 1);
-        loop {
-            line += site.buffer.lines_before(site.at);
-            match &site.buffer.origin {
-                Ok(body) => site = body,
-                Err(name) => return (name, line),
-            }
-        }
+        (&self.buffer.origin.file, self.buffer.origin.line + self.buffer.lines_before(self.at))
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin { file: self.buffer.origin.file.clone(), line: self.file_and_line().1 }
     }
 
     pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {

@@ -85,14 +85,15 @@ impl File {
         Self { bytes, headers: vec![Header::default()] }
     }
 
-    /// Adds a section at the end of the file, and gives its index.
-    pub fn append(&mut self, header: Header, data: &[u8]) -> usize {
+    /// Adds a section at the end of the file, and gives its index. One without contents keeps the size in its header.
+    pub fn append(&mut self, mut header: Header, data: &[u8]) -> usize {
         let offset = self.bytes.len().next_multiple_of(header.alignment.min(4096) as usize);
         if header.kind != elf::SHT_NOBITS {
+            header.size = data.len() as u64;
             self.bytes.resize(offset, 0);
             self.bytes.extend_from_slice(data);
         }
-        self.headers.push(Header { offset: offset as u64, size: data.len() as u64, ..header });
+        self.headers.push(Header { offset: offset as u64, ..header });
         self.headers.len() - 1
     }
 

@@ -8,7 +8,6 @@ mod relocatable;
 use madcap_amd_isa::{Setting, Target};
 use object::elf;
 
-use crate::descriptor::{DESCRIPTOR_BYTES, ENTRY_OFFSET};
 use crate::metadata::Metadata;
 
 /// The runtime that an object is for: the third part of the triple.
@@ -47,7 +46,7 @@ pub struct Object {
 #[derive(Clone, Debug, Default)]
 pub struct Section {
     pub name: Vec<u8>,
-    /// ELF's `SHT_*`. A section without contents in the file still holds its zeros here.
+    /// ELF's `SHT_*`.
     pub kind: u32,
     /// ELF's `SHF_*`.
     pub flags: u32,
@@ -58,6 +57,8 @@ pub struct Section {
     /// The symbol that names its COMDAT group.
     pub group: Option<usize>,
     pub data: Vec<u8>,
+    /// In a section without contents, the bytes beyond `data`, which are only counted.
+    pub zeros: u64,
     pub relocations: Vec<Relocation>,
 }
 
@@ -88,9 +89,22 @@ impl Section {
         self.flags & elf::SHF_ALLOC != 0
     }
 
+    /// Whether its bytes are in the file, unlike those of `.bss`.
+    pub fn has_contents(&self) -> bool {
+        self.kind != elf::SHT_NOBITS
+    }
+
+    pub fn size(&self) -> u64 {
+        self.data.len() as u64 + self.zeros
+    }
+
     /// Pads to a power of two, code with `s_nop`.
     pub fn align(&mut self, alignment: u64) {
         self.alignment = self.alignment.max(alignment);
+        if !self.has_contents() {
+            self.zeros += self.size().next_multiple_of(alignment) - self.size();
+            return;
+        }
         let end = self.data.len().next_multiple_of(alignment as usize);
         let nops = if self.is_code() { (end - self.data.len()) / 4 } else { 0 };
         self.data.resize(end - 4 * nops, 0);
@@ -263,25 +277,6 @@ impl Object {
     pub fn add_symbol(&mut self, symbol: Symbol) -> usize {
         self.symbols.push(symbol);
         self.symbols.len() - 1
-    }
-
-    /// Puts a kernel's descriptor into `.rodata` under the name `<kernel>.kd`, and points it at the kernel's code.
-    pub fn add_descriptor(&mut self, kernel: usize, descriptor: &[u8; DESCRIPTOR_BYTES]) {
-        let index = self.section(".rodata");
-        let section = &mut self.sections[index];
-        section.align(64);
-        let start = section.data.len() as u64;
-        section.data.extend(descriptor);
-        let (offset, kind, referent) = (start + ENTRY_OFFSET as u64, RelocationKind::Rel64, Referent::Symbol(kernel));
-        section.relocations.push(Relocation { offset, kind, referent, addend: ENTRY_OFFSET as i64 });
-        let code = &mut self.symbols[kernel];
-        let name = [&code.name[..], b".kd"].concat();
-        let symbol =
-            Symbol { name, place: Place::Section(index), value: start, size: 64, kind: SymbolKind::Object, ..*code };
-        if code.visibility == Visibility::Default {
-            code.visibility = Visibility::Protected;
-        }
-        self.add_symbol(symbol);
     }
 
     pub fn add_metadata(&mut self, metadata: &Metadata) {

@@ -103,15 +103,11 @@ fn read_sections(
         if !content || linked && matches!(name, b".relro_padding" | b".comment") {
             return Ok(None);
         }
-        total = total.saturating_add(header.sh_size(Le));
-        if total > crate::SIZE_LIMIT || !alignment.is_power_of_two() || alignment > crate::SIZE_LIMIT {
+        let (data, zeros) = (header.data(Le, bytes)?, if kind == elf::SHT_NOBITS { header.sh_size(Le) } else { 0 });
+        total += data.len() as u64;
+        if total.max(alignment) > crate::SIZE_LIMIT || zeros > crate::ZEROS_LIMIT || !alignment.is_power_of_two() {
             return Err(malformed("a section is too large or badly aligned"));
         }
-        let data = if kind == elf::SHT_NOBITS {
-            vec![0; header.sh_size(Le) as usize]
-        } else {
-            header.data(Le, bytes)?.to_vec()
-        };
         let (flags, entry_size, address) =
             (header.sh_flags(Le) as u32 & !elf::SHF_GROUP, header.sh_entsize(Le), header.sh_addr(Le));
         object.sections.push(Section {
@@ -121,7 +117,8 @@ fn read_sections(
             alignment,
             entry_size,
             address,
-            data,
+            data: data.to_vec(),
+            zeros,
             ..Section::default()
         });
         Ok(Some(object.sections.len() - 1))
@@ -244,7 +241,7 @@ impl Object {
             loaded.find_map(|(index, section)| {
                 address
                     .checked_sub(section.address)
-                    .filter(|&offset| offset < section.data.len() as u64 + slack)
+                    .filter(|&offset| offset < section.size() + slack)
                     .map(|offset| (index, offset))
             })
         };

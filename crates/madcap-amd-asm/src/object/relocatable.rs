@@ -45,7 +45,7 @@ impl Object {
                 section.alignment,
                 section.entry_size,
             );
-            let index = file.append(header, &section.data);
+            let index = file.append(Header { size: section.size(), ..header }, &section.data);
             let mut entries = Vec::new();
             for relocation in &section.relocations {
                 let symbol = match relocation.referent {

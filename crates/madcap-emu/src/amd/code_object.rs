@@ -8,7 +8,7 @@ use object::{LittleEndian, Object, ObjectSymbol, ObjectSymbolTable, RelocationFl
 use super::descriptor::Descriptor;
 use super::metadata::Metadata;
 use crate::launch::Launch;
-use crate::memory::Space;
+use crate::memory::{Space, filled};
 
 /// Where the file's address 0 is loaded: above every buffer, and such that a lost carry shows.
 pub const LOAD_ADDRESS: u64 = (0x7F00 << 32) - 0x1000;
@@ -114,11 +114,11 @@ impl<'a> CodeObject<'a> {
     /// Copies the segments into global memory and relocates them.
     pub fn load(&self, global: &mut Space) -> Result<(), Diagnostic> {
         let image = |segment: &Segment<'_>| {
-            let mut bytes = vec![0; segment.size as usize];
+            let mut bytes = filled(self.name, segment.size, 0)?;
             bytes[..segment.bytes.len()].copy_from_slice(segment.bytes);
-            bytes
+            Ok(bytes)
         };
-        let mut images: Vec<_> = self.segments.iter().map(image).collect();
+        let mut images = self.segments.iter().map(image).collect::<Result<Vec<_>, Diagnostic>>()?;
         for (offset, relocation) in self.file.dynamic_relocations().into_iter().flatten() {
             let bytes = self.relocated(&relocation)?;
             let address = LOAD_ADDRESS.wrapping_add(offset);

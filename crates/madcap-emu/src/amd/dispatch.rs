@@ -10,8 +10,9 @@ use super::metadata::Metadata;
 use super::registers::{EXEC, FIRST_VGPR, TTMP};
 use super::wave::Wave;
 use crate::amd_dispatch::{dimensions, hidden_arguments, packet, put};
+use crate::argument::Argument;
 use crate::bits::{lanes_of, low_bits};
-use crate::launch::{Argument, Launch, Parameter, Run};
+use crate::launch::{Launch, Parameter, Run};
 use crate::memory::{JUNK, Space, read_le};
 
 /// What a kernel with a dynamic stack is given beyond its fixed frame, in bytes for each thread.
