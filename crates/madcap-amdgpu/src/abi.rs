@@ -14,6 +14,7 @@ pub const SHARED_APERTURE_OFFSET: i32 = 196;
 /// The dwords of arguments that go in VGPRs. The next VGPR has the work-item's three numbers, ten bits each.
 pub const ARGUMENT_VGPRS: u32 = 31;
 pub const RESULT_VGPRS: u32 = 32;
+pub const ARGUMENT_SGPRS: std::ops::Range<u32> = 16..RETURN_ADDRESS as u32;
 /// They hold neither arguments nor results, and need not be saved.
 pub const SPARE_VGPRS: std::ops::Range<u16> = 32..40;
 pub const RETURN_ADDRESS: u16 = 30;
@@ -23,7 +24,7 @@ pub const STACK_ALIGN: u32 = 16;
 
 /// The SGPRs for `inreg` arguments, in order.
 pub fn argument_sgprs(target: &Target) -> impl Iterator<Item = u32> + use<> {
-    (if has_flat_scratch(target) { 0..4 } else { 0..0 }).chain(16..RETURN_ADDRESS.into())
+    (if has_flat_scratch(target) { 0..4 } else { 0..0 }).chain(ARGUMENT_SGPRS)
 }
 
 /// The first SGPR, and the number, of each input that a caller passes on.

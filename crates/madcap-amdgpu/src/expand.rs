@@ -26,9 +26,18 @@ pub fn expand(e: &mut Editor<'_>, cx: &Context<'_>, node: Node<'_>) -> Option<Va
             let whole = e.unary(Op::RoundToZero, x);
             to_wide(e, whole)
         }
+        (Op::FpToSi, Type::I64) if matches!(e.ty(x), Type::F32 | Type::F64) => to_signed_wide(e, x),
+        (Op::UiToFp, Type::F32) if e.ty(x) == Type::I64 => single_of_wide(e, x),
+        (Op::SiToFp, Type::F32) if e.ty(x) == Type::I64 => {
+            let (sign, high) = (e.ashr(x, 63), e.extract(x, 1, Type::I32));
+            let (size, donor) = (with_sign(e, x, sign), e.from_bits(high, ty));
+            let single = single_of_wide(e, size);
+            e.binary(Op::CopySign, single, donor)
+        }
         (Op::FDiv, Type::F16) if flags.contains(Flags::AFN) && cx.target.supports(I::V_RCP_F16) => {
             quick_quotient(e, node, [I::V_RCP_F16, I::V_RSQ_F16])
         }
+        (Op::FDiv, Type::F16) => half_quotient(e, x, args[1]),
         (Op::FDiv, Type::F32) if flags.contains(Flags::AFN) => quick_quotient(e, node, [I::V_RCP_F32, I::V_RSQ_F32]),
         (Op::FDiv, Type::F32) => e.emit(Special::Divide.into(), ty, args),
         (Op::UDiv | Op::URem, Type::I32 | Type::I64) => divide(e, x, args[1])[usize::from(op == Op::URem)],
@@ -84,6 +93,17 @@ fn quick_quotient(
         if is_root { instruction(e, reciprocal_root, divisor.args[0]) } else { instruction(e, reciprocal, args[1]) };
     let one = if ty == Type::F16 { 0x3C00 } else { 0x3F80_0000 };
     if e.f.const_bits(args[0]) == Some(one) { inverse } else { e.flagged(Op::FMul, ty, flags, &[args[0], inverse]) }
+}
+
+/// A quotient of halves is a tie or at least 2^-23 of its size from one. One correction brings a single closer than that.
+fn half_quotient(e: &mut Editor<'_>, a: Value, b: Value) -> Value {
+    let [top, bottom] = [a, b].map(|half| e.cast(Op::FpExt, half, Type::F32));
+    let inverse = instruction(e, I::V_RCP_F32, bottom);
+    let estimate = e.rounded_product(top, inverse);
+    let rest = residual(e, bottom, estimate, top);
+    let quotient = fma(e, rest, inverse, estimate);
+    let fixed = e.emit(Special::Instruction(I::V_DIV_FIXUP_F32).into(), Type::F32, &[quotient, bottom, top]);
+    e.cast(Op::FpTrunc, fixed, Type::F16)
 }
 
 fn ldexp(e: &mut Editor<'_>, x: Value, exponent: Value) -> Value {
@@ -142,6 +162,41 @@ fn to_wide(e: &mut Editor<'_>, whole: Value) -> Value {
     let low = residual(e, high, word_scale, whole);
     let words = [low, high].map(|word| e.cast(Op::FpToUiSat, word, Type::I32));
     e.join(Type::I64, &words)
+}
+
+/// Only a double has room for the low dword of a negative number.
+fn to_signed_wide(e: &mut Editor<'_>, x: Value) -> Value {
+    let whole = e.unary(Op::RoundToZero, x);
+    if e.ty(x) == Type::F32 {
+        let (bits, size) = (e.to_bits(x), e.unary(Op::FAbs, whole));
+        let (half, wide) = (e.ashr(bits, 31), to_wide(e, size));
+        let sign = e.join(Type::I64, &[half; 2]);
+        return with_sign(e, wide, sign);
+    }
+    let (words, word_scale) = (e.binary(Op::FMul, whole, 2f64.powi(-32)), e.float(Type::F64, 2f64.powi(32)));
+    let high = e.unary(Op::Floor, words);
+    let low = residual(e, high, word_scale, whole);
+    let words = [e.cast(Op::FpToUiSat, low, Type::I32), e.cast(Op::FpToSiSat, high, Type::I32)];
+    e.join(Type::I64, &words)
+}
+
+/// Negates `x` if `sign` is all ones.
+fn with_sign(e: &mut Editor<'_>, x: Value, sign: Value) -> Value {
+    let flipped = e.binary(Op::Xor, x, sign);
+    e.sub(flipped, sign)
+}
+
+/// Rounds the leading 32 bits, the last of which stands for all that follow.
+fn single_of_wide(e: &mut Editor<'_>, x: Value) -> Value {
+    let high = e.extract(x, 1, Type::I32);
+    let zeros = e.unary(Op::Ctlz, high);
+    let amount = e.unsigned_as(zeros, Type::I64);
+    let shifted = e.shl(x, amount);
+    let [rest, leading] = [0, 1].map(|index| e.extract(shifted, index, Type::I32));
+    let sticky = e.binary(Op::UMin, rest, 1);
+    let (word, exponent) = (e.binary(Op::Or, leading, sticky), e.sub_from(32, zeros));
+    let rounded = e.cast(Op::UiToFp, word, Type::F32);
+    ldexp(e, rounded, exponent)
 }
 
 /// The quotient and the remainder, by Newton's method on a float estimate of the reciprocal that is never too great

@@ -1,6 +1,6 @@
 //! What the GPU can do, as the shared passes ask it.
 
-use madcap_amd_isa::{Feature, Generation, Op as I, Target};
+use madcap_amd_isa::{Feature, Generation, Op as I, Setting, Target};
 use madcap_ir::*;
 use madcap_opt::{Contraction, Editor, Machine, Node, Tuning};
 
@@ -52,6 +52,11 @@ impl Context<'_> {
     pub(crate) fn max_item(&self, item: Inputs) -> u64 {
         let required = abi::ITEMS.into_iter().zip(self.numbers("reqd_work_group_size")).find(|&(axis, _)| axis == item);
         u64::from(required.map_or(self.max_group_size(), |(_, size)| size.clamp(1, 1024))) - 1
+    }
+
+    /// Whether XNACK may run memory instructions again.
+    pub(crate) fn replays_accesses(&self) -> bool {
+        matches!(self.target.xnack, Setting::Any | Setting::On)
     }
 
     /// The most vector registers that the function may use.
@@ -140,11 +145,6 @@ impl Context<'_> {
             _ => false,
         }
     }
-
-    /// Whether an access may be at any address.
-    pub(crate) fn allows_unaligned(&self) -> bool {
-        self.target.generation >= Generation::Gfx7
-    }
 }
 
 impl Machine for Context<'_> {
@@ -161,6 +161,7 @@ impl Machine for Context<'_> {
             FpToUi | FpToSi | FpToUiSat | FpToSiSat => result == Type::I32 && matches!(operand, Type::F32 | Type::F64),
             UiToFp | SiToFp => operand == Type::I32 && matches!(result, Type::F32 | Type::F64),
             _ if operand.is_float() => self.has_float(op, operand),
+            ByteSwap if result == Type::I16 => self.target.supports(I::V_PERM_B32),
             UMin | UMax | SMin | SMax | MulHiU | MulHiS | FunnelShl | FunnelShr | BitReverse | ByteSwap | Abs => {
                 result == Type::I32
             }
@@ -190,8 +191,12 @@ impl Machine for Context<'_> {
             space::FLAT => return 16,
             _ => 16,
         };
-        let is_global = matches!(space, space::GLOBAL | space::CONSTANT) && self.allows_unaligned();
-        if align.bytes() >= 4 || is_global { widest } else { align.bytes() }
+        let is_anywhere = match space {
+            space::GLOBAL | space::CONSTANT => self.target.generation >= Generation::Gfx7,
+            space::PRIVATE => self.target.generation >= Generation::Gfx9,
+            _ => false,
+        };
+        if align.bytes() >= 4 || is_anywhere { widest } else { align.bytes() }
     }
 
     fn moves_three_dwords(&self, space: u32) -> bool {

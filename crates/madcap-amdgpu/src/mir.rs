@@ -81,6 +81,9 @@ bitflags! {
 const SWAPS = 1 << 15;
 /// A load or a store that is neither volatile nor atomic.
 const PLAIN = 1 << 16;
+/// There are registers to spare for its result to differ from what the accesses just before it read. XNACK
+/// would otherwise need an instruction between them.
+const JOINS_CLAUSE = 1 << 17;
     }
 }
 

@@ -4,6 +4,7 @@
 //! or deletes each instruction. None keeps use lists, and none repeats until nothing changes.
 
 pub mod analysis;
+mod bases;
 mod build;
 mod copies;
 mod cost;
@@ -61,6 +62,7 @@ pub use variadics::expand_variadics;
 pub mod passes {
     pub use crate::address_spaces::infer_address_spaces;
     pub use crate::arrays::{index_slots, read_originals};
+    pub use crate::bases::share_bases;
     pub use crate::branches::{thread_jumps, tidy_branches};
     pub use crate::bytes::gather_bytes;
     pub use crate::calls::inline_calls;

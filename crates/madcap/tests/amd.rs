@@ -331,3 +331,67 @@ fn a_run_of_scalar_registers_stops_short_of_vcc() {
     let (made, taken): (String, String) = (0..30).map(|index| (make(index), take(index))).unzip();
     check(&["gfx1030", "gfx1100"], &format!("{made}{taken}%r = add i32 %t, 1"), |t| t + 1);
 }
+
+/// The bits of a normal half.
+fn half_bits(x: f64) -> u32 {
+    let exponent = x.log2().floor();
+    1024 * (exponent + 14.0) as u32 + (x * (10.0 - exponent).exp2()).round_ties_even() as u32
+}
+
+#[test]
+fn quotients_of_halves_are_rounded_correctly() {
+    let body = "br label %top
+        top:
+        %a = phi i32 [ 1024, %0 ], [ %next, %top ]
+        %sum = phi i32 [ 0, %0 ], [ %r, %top ]
+        %b = sub i32 2047, %t
+        %x = uitofp i32 %a to half
+        %y = uitofp i32 %b to half
+        %quotient = fdiv half %x, %y
+        %short = bitcast half %quotient to i16
+        %bits = zext i16 %short to i32
+        %r = add i32 %sum, %bits
+        %next = add i32 %a, 1
+        %again = icmp ult i32 %next, 2048
+        br i1 %again, label %top, label %done
+        done:";
+    check(&["gfx600", "gfx942", "gfx1201"], body, |t| {
+        (1024..2048).map(|a| half_bits(f64::from(a) / f64::from(2047 - t))).sum()
+    });
+}
+
+#[test]
+fn a_clamp_makes_zero_of_a_nan() {
+    let body = "%x = uitofp i32 %t to FLOAT
+        %is_last = icmp eq i32 %t, 63
+        %y = select i1 %is_last, FLOAT 0x7FF8000000000000, FLOAT %x
+        %line = call FLOAT @llvm.fma(FLOAT %y, FLOAT 0.0625, FLOAT -1.0)
+        %raised = call FLOAT @llvm.maxnum(FLOAT %line, FLOAT 0.0)
+        %clamped = call FLOAT @llvm.minnum(FLOAT %raised, FLOAT 1.0)
+        %scaled = fmul FLOAT %clamped, 16.0
+        %r = fptoui FLOAT %scaled to i32";
+    for ty in ["half", "float"] {
+        check(ALL, &body.replace("FLOAT", ty), |t| if t == 63 { 0 } else { t.clamp(16, 32) - 16 });
+    }
+}
+
+#[test]
+fn sums_of_an_earlier_blocks_offsets_share_a_base() {
+    let body = "%a = add i32 %t, 1
+        %b = add i32 %t, 2
+        %c = add i32 %t, -3
+        br label %top
+        top:
+        %x = phi i32 [ 5, %0 ], [ %r, %top ]
+        %xa = add i32 %x, %a
+        %xb = add i32 %b, %x
+        %xc = add i32 %x, %c
+        %product = mul i32 %xa, %xb
+        %r = xor i32 %product, %xc
+        %again = icmp ult i32 %r, 30000
+        br i1 %again, label %top, label %done
+        done:";
+    let rounds =
+        |t: u32| std::iter::successors(Some(5), move |x: &u32| Some((x + t + 1).wrapping_mul(x + t + 2) ^ (x + t - 3)));
+    check(ALL, body, |t| rounds(t).take(9).find(|&x| x >= 30000).unwrap());
+}

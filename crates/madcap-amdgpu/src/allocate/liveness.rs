@@ -78,9 +78,16 @@ impl Liveness {
     fn walk(&mut self, mir: &Mir, block: usize, scalar: bool, may_linger: bool, notes: &mut [Notes]) {
         let (data, start, here) = (&mir.blocks[block], self.end, block as u32 + 1);
         let weight = 8f32.powi(data.loop_depth.min(10) as i32);
+        let mut clause = None;
         for (position, &index) in data.code.iter().enumerate() {
             let (instr, point) = (&mir.instrs[index as usize], self.end);
             let weight = if instr.has(Traits::COPY) { weight / 8.0 } else { weight };
+            if !instr.has(Traits::COPY | Traits::MARKER) {
+                clause = clause.or(Some(point)).filter(|_| may_linger && instr.has(Traits::JOINS_CLAUSE));
+            }
+            let write_point = clause
+                .filter(|_| instr.has(Traits::JOINS_CLAUSE))
+                .unwrap_or(point + u32::from(!instr.has(Traits::EARLY)));
             let in_file = instr.slots(|operand| operand.is_vector() != scalar);
             instr.each_in(in_file & instr.read_slots(), |reg| {
                 let (notes, stretches) = (&mut notes[reg as usize], &mut self.stretches[reg as usize]);
@@ -95,15 +102,19 @@ impl Liveness {
             });
             instr.each_in(in_file & instr.written_slots(), |reg| {
                 // For a while after a scalar load, overwriting a part that nothing reads would mean waiting for it.
-                let lingers = if may_linger && instr.has(Traits::LOAD) {
+                let lingers = if scalar && may_linger && instr.has(Traits::LOAD) {
                     2 * (data.code.len() - position - 1).min(12) as u32
                 } else {
                     0
                 };
                 let source = if instr.has(Traits::COPY) { instr.regs[madcap_amd_isa::Slot::SRC0.index()] } else { 0 };
-                let (notes, start) = (&mut notes[reg as usize], point + u32::from(!instr.has(Traits::EARLY)));
+                let (notes, start) = (&mut notes[reg as usize], write_point);
                 self.weights[reg as usize] += weight;
-                self.stretches[reg as usize].push(Stretch { start, end: start + 1 + lingers, holds: source });
+                self.stretches[reg as usize].push(Stretch {
+                    start,
+                    end: start.max(point) + 1 + lingers,
+                    holds: source,
+                });
                 notes.is_written_in_several |= notes.written_in != 0 && notes.written_in != here;
                 (notes.named_in, notes.written_in, notes.last_write, notes.source) = (here, here, start, source);
             });

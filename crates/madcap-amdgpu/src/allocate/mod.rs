@@ -115,7 +115,7 @@ pub fn allocate(mir: &mut Mir, cx: &Context<'_>, origin: Origin) -> Result<Alloc
                 files.0[Bank::Vector as usize] & !RegSet::of(allocation.lane_vgprs.iter().copied());
         }
         for round_number in 0.. {
-            let mut liveness = Liveness::of(mir, scalar, scalar);
+            let mut liveness = Liveness::of(mir, scalar, scalar || round_number == 0);
             let round = Round { mir, target, webs: Webs::coalesce(mir, target, &mut liveness), liveness };
             allocation.numbers.resize(mir.group_of.len(), 0);
             if round.assign(&files, false, &mut allocation.numbers).is_empty() {

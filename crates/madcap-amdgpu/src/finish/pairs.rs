@@ -8,7 +8,7 @@ use crate::operands::{Operands, Run};
 use crate::select::commuted;
 
 /// How far an instruction may move up to its partner.
-const WINDOW: usize = 10;
+const WINDOW: usize = 16;
 
 pub fn pair_up(items: &mut Vec<Item>, target: &Target) {
     let is_dual = target.dual_row(I::V_MOV_B32).is_some() && target.wave_size() == 32;
@@ -19,7 +19,7 @@ pub fn pair_up(items: &mut Vec<Item>, target: &Target) {
         if is_dual {
             inst.form() == Form::E32 && target.dual_row(inst.op()).is_some()
         } else {
-            inst.form() <= Form::E64 && packed_op(inst).is_some()
+            inst.form() <= Form::E64 && packed_op(inst).is_some() && !inst.is_set(Modifier::Clamp)
         }
     };
     let join = if is_dual { dual } else { packed };

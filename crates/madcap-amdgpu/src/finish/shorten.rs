@@ -1,6 +1,6 @@
 //! The forms of instructions that depend on which registers they were given.
 
-use madcap_amd_isa::{Feature, Form, Inst, Op as I, Operand, Slot, Target};
+use madcap_amd_isa::{Feature, Form, Inst, Modifier, Op as I, Operand, Slot, Target};
 
 use super::with_operands;
 use crate::code::Item;
@@ -34,7 +34,7 @@ pub fn shortest(mut inst: Inst, target: &Target) -> Result<Inst, &'static str> {
             || operand.has(Operand::HIGH) && (!operand.has(Operand::HALF) || accumulating(inst.op()).is_some())
     });
     let short = match accumulating(inst.op()) {
-        _ if has_modifiers || inst.form() != Form::E64 => None,
+        _ if has_modifiers || inst.form() != Form::E64 || inst.is_set(Modifier::Clamp) => None,
         Some(op) => Some(op).filter(|_| result == inst[Slot::SRC2]).and_then(|op| in_short_form(&inst, op, target)),
         None => Some(inst.op()).filter(|_| inst.row.format.is_short()).and_then(|op| in_short_form(&inst, op, target)),
     };
@@ -85,7 +85,14 @@ fn joined(first: &Inst, second: &Inst, target: &Target) -> Option<Inst> {
     };
     let both_moves = |op| {
         let source = match () {
-            () if from == next_from && Some(from) == Operand::integer(0) => from,
+            () if from.is_constant() && next_from.is_constant() => {
+                let [low, high] =
+                    [first, second].map(|half| half.constant(Slot::SRC0).map(|bits| u64::from(bits as u32)));
+                let (bits, mut both) = (low? | high? << 32, with_operands(target, op, &[pair(to, next_to)?]));
+                both.set_constant(target, Slot::SRC0, bits)?;
+                return Some(both)
+                    .filter(|both| !(both.has_literal() && op == I::V_MOV_B64) && both.check(target).is_ok());
+            }
             () if from.is_constant()
                 || from.is_agpr()
                 || next_from.is_constant()

@@ -57,6 +57,13 @@ fn reach(inst: &Inst, operands: &Operands, target: &Target) -> u8 {
 }
 
 impl Earlier {
+    /// Another function can take a descriptor only from the scalar registers that pass arguments.
+    fn matters_to_other_functions(&self) -> bool {
+        let written = self.operands.scalar_writes();
+        let passed = crate::abi::ARGUMENT_SGPRS.fold(Run::M0.scalars(), |set, number| set | 1 << number);
+        !self.inst.row.format.is_scalar_alu() || written == 0 || written & passed != 0
+    }
+
     /// The wait states that must lie between this instruction and a later one.
     fn distance(&self, inst: &Inst, operands: &Operands, target: &Target) -> u8 {
         let (own, format) = (self.inst.row.format, inst.row.format);
@@ -186,8 +193,11 @@ impl Watcher for Recent {
         const LONGEST_REACH: u8 = 20;
         let (inst, operands) = (&item.inst, Operands::of(&item.inst));
         let distance = |earlier: &Earlier| {
-            if leaves(item) {
-                earlier.reach - u8::from(item.note == Note::None)
+            if leaves(item) && item.note == Note::None && !earlier.matters_to_other_functions() {
+                0
+            } else if leaves(item) {
+                // The jump is one wait state, and the wait with which a callee begins is another.
+                earlier.reach.saturating_sub(u8::from(item.note == Note::None) + u8::from(inst.op() == I::S_SWAPPC_B64))
             } else {
                 earlier.distance(inst, &operands, target)
             }

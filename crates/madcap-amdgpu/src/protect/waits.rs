@@ -2,6 +2,8 @@
 
 use madcap_amd_isa::{Flags, Format, Generation, Modifier, Op as I, Slot, Target, symbolic};
 
+use smallvec::SmallVec;
+
 use super::{Watcher, control, leaves};
 use crate::code::{Accesses, Item, Note};
 use crate::operands::{Operands, Run, is_vector_memory};
@@ -35,11 +37,24 @@ pub struct InFlight {
     is_busy: [bool; QUEUES],
     /// A callee waits for all that its caller has started. So does what follows an instruction that is not tracked.
     must_drain: bool,
+    recent: Option<RecentWait>,
 }
+
+/// The last wait in this block, while the next one could still be made part of it.
+#[derive(Clone)]
+struct RecentWait {
+    items: std::ops::Range<usize>,
+    counts: Counts,
+}
+
+/// By queue: how many instructions may still be unfinished.
+type Counts = [u8; QUEUES];
+/// A wait is an instruction too, so it is better to hold up this many others than to wait again after them.
+const MOST_HELD_UP: usize = 4;
 
 impl InFlight {
     pub fn on_entry(is_kernel: bool) -> Self {
-        Self { pending: Vec::new(), is_busy: [!is_kernel; QUEUES], must_drain: !is_kernel }
+        Self { pending: Vec::new(), is_busy: [!is_kernel; QUEUES], must_drain: !is_kernel, recent: None }
     }
 
     fn start(&mut self, queue: Queue, registers: Run, is_ordered: bool) {
@@ -54,58 +69,109 @@ impl InFlight {
         self.pending.extend((!registers.is_empty()).then_some(Pending { registers, queue, younger: 0, is_ordered }));
     }
 
-    fn wait(&mut self, mut counts: [u8; QUEUES], target: &Target, out: &mut Vec<Item>) {
+    fn wait(&mut self, mut counts: Counts, target: &Target, out: &mut Vec<Item>) {
         let [loads, stores, lds, scalar, store_data] = &mut counts;
         if target.generation < Generation::Gfx10 {
-            *loads = std::mem::replace(stores, NO_WAIT).min(*loads);
+            *loads = (*stores).min(*loads);
+            *stores = *loads;
         }
-        if target.generation >= Generation::Gfx12 {
-            let separate = [
-                (I::S_WAIT_LOADCNT, *loads),
-                (I::S_WAIT_STORECNT, *stores),
-                (I::S_WAIT_DSCNT, *lds),
-                (I::S_WAIT_KMCNT, *scalar),
-            ];
-            out.extend(
-                separate
-                    .into_iter()
-                    .filter(|&(_, count)| count != NO_WAIT)
-                    .map(|(op, count)| control(target, op, count.into())),
-            );
-        } else {
-            *lds = (*lds).min(*scalar);
+        if target.generation < Generation::Gfx12 {
+            // Scalar loads are the quicker, so waiting for them too costs nothing and saves a wait.
+            let has_only_scalar = self.is_busy[Queue::Scalar as usize] && !self.is_busy[Queue::Lds as usize];
+            *lds = if *loads != NO_WAIT && has_only_scalar { 0 } else { (*lds).min(*scalar) };
             *scalar = if *lds == 0 { 0 } else { NO_WAIT };
-            let counters = symbolic::wait_counters(target);
-            let idle = symbolic::Counter::idle(&counters);
-            let wanted = counters.into_iter().zip([loads, store_data, lds]).filter(|(_, count)| **count != NO_WAIT);
-            let operand = wanted.fold(idle, |operand, (counter, count)| {
+            for (counter, count) in symbolic::wait_counters(target)
+                .into_iter()
+                .zip([loads, store_data, lds])
+                .filter(|(_, count)| **count != NO_WAIT)
+            {
                 *count = (*count).min(counter.maximum() as u8 - 1);
-                counter.set(operand, (*count).into())
-            });
-            out.extend((operand != idle).then(|| control(target, I::S_WAITCNT, operand)));
-            out.extend((*stores != NO_WAIT).then(|| control(target, I::S_WAITCNT_VSCNT, 0)));
+            }
         }
-        if target.generation < Generation::Gfx10 {
-            counts[Queue::Stores as usize] = counts[Queue::Loads as usize];
-        }
+        let recent = self.recent.take().and_then(|recent| recent.joined_with(counts, out));
+        let RecentWait { items, counts: written } =
+            recent.unwrap_or(RecentWait { items: out.len()..out.len(), counts });
+        let waits = instructions_for(written, target);
+        self.recent = Some(RecentWait { items: items.start..items.start + waits.len(), counts: written });
+        out.splice(items, waits);
         self.pending.retain(|pending| pending.younger < counts[pending.queue as usize]);
         self.is_busy.iter_mut().zip(counts).for_each(|(is_busy, count)| *is_busy &= count != 0);
     }
 
-    fn drain(&self, counts: &mut [u8; QUEUES], queues: &[Queue]) {
+    fn drain(&self, counts: &mut Counts, queues: &[Queue]) {
         queues.iter().filter(|&&queue| self.is_busy[queue as usize]).for_each(|&queue| counts[queue as usize] = 0);
     }
+}
+
+impl RecentWait {
+    /// The same wait, made strict enough to stand for one at the end of `out` too.
+    fn joined_with(mut self, mut counts: Counts, out: &[Item]) -> Option<Self> {
+        let between = out.get(self.items.end..).filter(|between| between.len() <= MOST_HELD_UP)?;
+        let is_only_for_lds =
+            counts.iter().enumerate().all(|(queue, &count)| queue == Queue::Lds as usize || count == NO_WAIT);
+        for Item { inst, note, .. } in between {
+            match inst.row.format {
+                _ if *note != Note::None => return None,
+                Format::Ds if is_only_for_lds && !inst.is_set(Modifier::Gds) => {
+                    counts[Queue::Lds as usize] = counts[Queue::Lds as usize].checked_sub(1)?
+                }
+                Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3 | Format::Vopd | Format::Sop2 => {}
+                _ if inst.op() == I::S_MOV_B32 => {}
+                _ => return None,
+            }
+        }
+        self.counts.iter_mut().zip(counts).for_each(|(count, new)| *count = new.min(*count));
+        Some(self)
+    }
+}
+
+fn instructions_for(counts: Counts, target: &Target) -> SmallVec<[Item; 2]> {
+    let [loads, stores, lds, scalar, store_data] = counts.map(|count| (count != NO_WAIT).then_some(u32::from(count)));
+    let waits = if target.generation >= Generation::Gfx12 {
+        let with_lds = |count: Option<u32>, alone, both| match count.zip(lds) {
+            Some((count, lds)) => (both, Some(count << 8 | lds)),
+            None => (alone, count),
+        };
+        [
+            with_lds(loads, I::S_WAIT_LOADCNT, I::S_WAIT_LOADCNT_DSCNT),
+            if loads.is_some() {
+                (I::S_WAIT_STORECNT, stores)
+            } else {
+                with_lds(stores, I::S_WAIT_STORECNT, I::S_WAIT_STORECNT_DSCNT)
+            },
+            (I::S_WAIT_DSCNT, lds.filter(|_| loads.or(stores).is_none())),
+            (I::S_WAIT_KMCNT, scalar),
+        ]
+    } else {
+        let counters = symbolic::wait_counters(target);
+        let idle = symbolic::Counter::idle(&counters);
+        let operand = counters
+            .into_iter()
+            .zip([loads, store_data, lds])
+            .fold(idle, |operand, (counter, count)| count.map_or(operand, |count| counter.set(operand, count)));
+        let stores = stores.filter(|_| target.generation >= Generation::Gfx10);
+        [
+            (I::S_WAITCNT, (operand != idle).then_some(operand)),
+            (I::S_WAITCNT_VSCNT, stores),
+            (I::S_NOP, None),
+            (I::S_NOP, None),
+        ]
+    };
+    waits.into_iter().filter_map(|(op, operand)| Some(control(target, op, operand?))).collect()
 }
 
 impl Watcher for InFlight {
     fn step(&mut self, item: &Item, target: &Target, out: &mut Vec<Item>) {
         use Queue::*;
+        if out.is_empty() {
+            self.recent = None;
+        }
         let (inst, format, mut counts) = (&item.inst, item.inst.row.format, [NO_WAIT; QUEUES]);
         let accesses_memory = is_vector_memory(format) || matches!(format, Format::Ds | Format::Smem);
         if self.pending.is_empty() && !accesses_memory && !format.is_scalar_alu() && !self.must_drain {
             return;
         }
-        let operands = Operands::of(inst);
+        let (operands, is_call) = (Operands::of(inst), inst.op() == I::S_SWAPPC_B64);
         // One result cannot overtake another from the same queue.
         let follows = match format {
             Format::Ds => Some(Lds),
@@ -128,7 +194,8 @@ impl Watcher for InFlight {
             }
         }
         match item.note {
-            _ if std::mem::take(&mut self.must_drain) || leaves(item) => {
+            // A callee begins by waiting.
+            _ if std::mem::take(&mut self.must_drain) || leaves(item) && !is_call => {
                 self.drain(&mut counts, &[Loads, Lds, Scalar, StoreData])
             }
             // These cannot restart a memory instruction while the wave stands at a barrier.
@@ -151,7 +218,11 @@ impl Watcher for InFlight {
         }
         let result = operands.writes[0];
         match format {
-            _ if leaves(item) => self.is_busy[..Scalar as usize].fill(true),
+            _ if leaves(item) => {
+                self.pending.clear();
+                self.is_busy = [true, true, true, false, false];
+            }
+            _ if matches!(inst.op(), I::BUFFER_GL0_INV | I::BUFFER_GL1_INV | I::GLOBAL_INV) => {}
             Format::Smem => self.start(Scalar, result, false),
             _ if matches!(
                 inst.op(),

@@ -16,7 +16,7 @@ use madcap_amd_isa::{Format, Generation, Op as I, Slot};
 use self::ready::Ready;
 use self::spans::{Span, estimate_liveness, file_of};
 use crate::mir::{Bank, Instr, Mir, Reg, Traits};
-use crate::operands::is_transcendental;
+use crate::operands::{is_transcendental, is_vector_memory};
 use crate::{Context, abi};
 
 const NONE: u32 = u32::MAX;
@@ -25,6 +25,7 @@ const SLACK: i32 = 6;
 /// Loads that start early are worth more than the last waves that fewer registers than this would allow.
 const LEAST_PRESSURE: i32 = 33;
 const CROWDED: i32 = 64;
+const CROWDED_SLACK: i32 = 14;
 const MATRIX_LATENCY: u32 = 12;
 const SCALAR_BUDGET: i32 = 72;
 const FEWEST_TO_RETRY: usize = 32;
@@ -76,6 +77,8 @@ struct Scheduler<'a> {
     /// Live vector registers, and live scalar ones.
     pressure: [i32; 2],
     budget: i32,
+    /// With more registers than this, fewer waves would fit.
+    ceiling: i32,
     limit: i32,
 
     /// By register, and then for LDS, other memory and the fixed registers.
@@ -85,6 +88,9 @@ struct Scheduler<'a> {
     first_unit: u32,
     units: Vec<Unit>,
     edges: Vec<u32>,
+    /// The instructions that are to get [`Traits::JOINS_CLAUSE`], and the results of those placed last in a row.
+    in_clauses: Vec<u32>,
+    clause_results: i32,
 }
 
 pub fn schedule(mir: &mut Mir, cx: &Context<'_>) {
@@ -105,6 +111,9 @@ pub fn schedule(mir: &mut Mir, cx: &Context<'_>) {
         first_unit: 0,
         units: Vec::new(),
         edges: Vec::new(),
+        in_clauses: Vec::new(),
+        clause_results: 0,
+        ceiling: 0,
     };
     scheduler.afford(pressures.iter().map(|pressure| pressure[0]).fold(LEAST_PRESSURE, i32::max));
     let orders: Vec<_> = (0..)
@@ -112,6 +121,9 @@ pub fn schedule(mir: &mut Mir, cx: &Context<'_>) {
         .take(mir.blocks.len())
         .map(|(block, pressure)| scheduler.order_block(block, pressure))
         .collect();
+    for index in scheduler.in_clauses {
+        mir.instrs[index as usize].traits |= Traits::JOINS_CLAUSE;
+    }
     mir.blocks.iter_mut().zip(orders).for_each(|(block, order)| block.code = order);
 }
 
@@ -120,8 +132,9 @@ impl Scheduler<'_> {
     fn afford(&mut self, pressure: i32) {
         let waves = abi::occupancy(self.cx.target, (pressure + SLACK / 2).max(0) as u32);
         // A crowded file has less room for the batch that may go over.
-        let slack = if pressure > CROWDED { SLACK + BATCH } else { SLACK };
-        self.budget = self.limit.min(abi::vgprs_for_occupancy(self.cx.target, waves) as i32 - slack).max(self.budget);
+        let slack = if pressure > CROWDED { CROWDED_SLACK } else { SLACK };
+        let ceiling = abi::vgprs_for_occupancy(self.cx.target, waves) as i32;
+        (self.budget, self.ceiling) = (self.limit.min(ceiling - slack).max(self.budget), ceiling.max(self.ceiling));
     }
 
     fn latency(&self, instr: &Instr) -> u32 {
@@ -314,16 +327,16 @@ impl Scheduler<'_> {
         }
         self.find_dependencies(code);
         self.changes.clear();
-        let (start, pressure, budget) = (reversed.len(), self.pressure, self.budget);
+        let (start, pressure, budget, ceiling) = (reversed.len(), self.pressure, self.budget, self.ceiling);
         let peak = self.order_units(code, reversed);
         if peak <= budget + SLACK || self.units.len() < FEWEST_TO_RETRY {
             return;
         }
 
         // Long sums that share their terms need fewer registers if they advance together.
-        let (first_order, first_budget) = (reversed.split_off(start), self.budget);
+        let (first_order, first_budget) = (reversed.split_off(start), (self.budget, self.ceiling));
         self.changes.drain(..).rev().for_each(|(reg, old)| self.live[reg as usize] = old);
-        (self.pressure, self.budget) = (pressure, budget);
+        (self.pressure, self.budget, self.ceiling) = (pressure, budget, ceiling);
         for index in 0..self.units.len() {
             self.units[index].rank = 0;
             for edge in self.units[index].predecessors.clone() {
@@ -336,7 +349,7 @@ impl Scheduler<'_> {
         if self.order_units(code, reversed) >= peak {
             reversed.truncate(start);
             reversed.extend(first_order);
-            self.budget = first_budget;
+            (self.budget, self.ceiling) = first_budget;
         }
     }
 
@@ -351,6 +364,11 @@ impl Scheduler<'_> {
             let unit = &self.units[index as usize];
             let (own, predecessors, latency) = (unit.of(code), unit.predecessors.clone(), unit.latency);
             self.place(own, reversed);
+            if let &[only] = own
+                && self.cx.replays_accesses()
+            {
+                self.note_clause(only);
+            }
             ready.clock += own
                 .iter()
                 .filter(|&&index| !self.mir.instrs[index as usize].has(Traits::COPY | Traits::MARKER))
@@ -366,6 +384,20 @@ impl Scheduler<'_> {
             }
         }
         ready.peak
+    }
+
+    fn note_clause(&mut self, index: u32) {
+        let instr = &self.mir.instrs[index as usize];
+        let results = self.clause_results + instr.run(Slot::DST.index()).len() as i32;
+        if is_vector_memory(instr.inst.row.format)
+            && !instr.has(Traits::UPDATES | Traits::RETURNS_IN_DATA)
+            && self.pressure[0] + results + SLACK / 2 <= self.budget
+        {
+            self.in_clauses.push(index);
+            self.clause_results = results;
+        } else if !instr.has(Traits::COPY | Traits::MARKER) {
+            self.clause_results = 0;
+        }
     }
 
     /// Files a unit whose successors have all been placed.
@@ -398,7 +430,8 @@ impl Scheduler<'_> {
         }
         let is_over = self.pressure[0] > self.budget;
         let is_idle = ready.sinking.is_empty() && ready.in_order.is_empty();
-        let has_batch = ready.held_registers >= BATCH || self.pressure[0] > self.limit + BATCH;
+        let has_batch =
+            ready.held_registers >= BATCH || self.pressure[0] > (self.limit + BATCH).min(self.ceiling - SLACK / 2);
         let frees_scalars =
             || ready.loads.front().is_some_and(|load| self.growth(self.units[load.unit as usize].of(code))[1] < 0);
         if !ready.loads.is_empty()

@@ -131,6 +131,9 @@ impl Selector<'_> {
         self.inputs.insert(Inputs::HIDDEN_ARGUMENTS.bits(), hidden);
         self.load_parameters(&kernarg, &preloaded.concat(), &setup);
         self.out.kernel = Some(setup);
+        if !crate::machine::has_flat(target) {
+            self.raw_descriptor = Some(self.copy(&super::memory::raw_descriptor([Word::Const(0); 2]), Bank::Scalar));
+        }
     }
 
     fn unpack_items(&mut self, packed: Word) {

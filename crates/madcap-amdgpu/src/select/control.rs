@@ -56,6 +56,7 @@ impl Selector<'_> {
         (self.position, self.block) = (position, head(position) as usize);
         self.copies.clear();
         self.rebased.clear();
+        self.true_offsets.clear();
         if place.loop_depth == 1 && self.layout.is_header(position) {
             let mut inside = (position..place.end).flat_map(|inside| &self.e.f[self.layout.at(inside).block].insts);
             self.is_memory_dirty |= inside.any(|&value| self.may_write_global_memory(value));
@@ -151,6 +152,10 @@ impl Selector<'_> {
         if let (Some(condition), &[if_true, if_false]) = (condition, &step.next[..])
             && if_true != if_false
         {
+            // Only now is it known that a loop over the distinct values of a uniform operand has one round.
+            if let Word::Const(bits) = self.word(condition) {
+                return self.branch(I::S_BRANCH, if bits == 0 { if_false } else { if_true });
+            }
             self.set_scc(condition);
             self.branch(I::S_CBRANCH_SCC1, if_true);
             self.mark(Traits::GLUED);
@@ -223,6 +228,10 @@ impl Selector<'_> {
         let (a, b) = (self.words(if_true), self.words(if_false));
         if self.divergence.is_divergent(condition) || !self.is_scalar(&a) || !self.is_scalar(&b) {
             let mask = self.words(condition);
+            if self.e.ty(value) == Type::F32 {
+                let sources = [self.float_source(if_false), self.float_source(if_true), mask.into()];
+                return self.valu(I::V_CNDMASK_B32, sources);
+            }
             return a.iter().zip(&b).map(|(&a, &b)| if a == b { a } else { self.pick(a, b, &mask) }).collect();
         }
         self.scalar_choice(condition, &a, &b)

@@ -1,5 +1,9 @@
 //! Float minima and maxima that are hidden in other operations.
 
+use madcap_amd_isa::Modifier;
+use madcap_opt::Machine;
+
+use super::float::{HALF_ONE, by_width};
 use super::*;
 
 impl Selector<'_> {
@@ -24,6 +28,32 @@ impl Selector<'_> {
             let sources = [bound, x].map(|operand| self.float_source(operand));
             self.valu(op, sources)
         })
+    }
+
+    /// `min(max(x, 0), 1)` is the modifier `clamp`, which also makes zero of a NaN.
+    pub(super) fn clamped(&mut self, value: Value) -> Option<Words> {
+        let Inst { op: Op::MinNum, ty, args: [raised, top, _], .. } = self.e[value] else { return None };
+        let [x, bottom, _] = self.absorb(raised, Op::MaxNum)?;
+        let one = if ty.lane() == Type::F16 { HALF_ONE } else { 1f32.to_bits() };
+        let has_bounds = [top, bottom].map(|bound| self.e.f.const_bits(bound)) == [Some(one.into()), Some(0)];
+        (has_bounds && matches!(ty.lane(), Type::F16 | Type::F32) && Machine::supports(self.cx, Op::MaxNum, ty, ty))
+            .then_some(())?;
+        let result = match self.e[x].op {
+            op @ (Op::FMul | Op::FAdd | Op::FSub | Op::Fma) if self.absorb(x, op).is_some() => self.float(x),
+            _ => Words::new(),
+        };
+        let target = self.target;
+        let result = if !result.is_empty() && self.last().inst.admits(target, Modifier::Clamp) {
+            result
+        } else {
+            let source = self.float_source(x);
+            self.valu(
+                if ty.is_vector() { I::V_PK_MAX_F16 } else { by_width([I::V_MAX_F16, I::V_MAX_F32, I::V_MAX_F64], ty) },
+                [source.clone(), source],
+            )
+        };
+        self.last().inst.set(Modifier::Clamp, 1);
+        Some(result)
     }
 
     /// Of three numbers.

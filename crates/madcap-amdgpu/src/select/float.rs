@@ -23,7 +23,17 @@ const COMPARES: [ByWidth; 14] = [
     [I::V_CMP_NGT_F16, I::V_CMP_NGT_F32, I::V_CMP_NGT_F64], [I::V_CMP_NEQ_F16, I::V_CMP_NEQ_F32, I::V_CMP_NEQ_F64],
 ];
 
-fn by_width(ops: ByWidth, ty: Type) -> I {
+pub const HALF_ONE: u32 = 0x3C00;
+
+fn one(ty: Type) -> Words {
+    match ty {
+        Type::F16 => smallvec![Word::Const(HALF_ONE)],
+        Type::F32 => smallvec![Word::Const(1f32.to_bits())],
+        _ => smallvec![Word::Const(0), Word::Const((1f64.to_bits() >> 32) as u32)],
+    }
+}
+
+pub fn by_width(ops: ByWidth, ty: Type) -> I {
     ops[(ty.width() / 32) as usize]
 }
 
@@ -33,7 +43,12 @@ fn negated(source: Source) -> Source {
 
 impl Selector<'_> {
     /// A float operand, with the negations and absolute values around it as modifiers.
-    pub(super) fn float_source(&mut self, mut value: Value) -> Source {
+    pub(super) fn float_source(&mut self, value: Value) -> Source {
+        let (plain, modifiers) = self.without_signs(value);
+        Source { words: self.words(plain), modifiers }
+    }
+
+    fn without_signs(&self, mut value: Value) -> (Value, u32) {
         let mut modifiers = 0;
         while let Some(Inst { op: op @ (Op::FNeg | Op::FAbs), ty, args: [inner, ..], .. }) =
             self.peek(value).filter(|inst| !inst.ty.is_vector())
@@ -42,7 +57,7 @@ impl Selector<'_> {
             modifiers ^= if modifiers & Operand::ABS == 0 && ty.is_float() { flag } else { 0 };
             value = inner;
         }
-        Source { words: self.words(value), modifiers }
+        (value, modifiers)
     }
 
     pub(super) fn float(&mut self, value: Value) -> Words {
@@ -56,6 +71,8 @@ impl Selector<'_> {
             _ if ty.is_vector() => return self.packed(value),
             Op::FCmp(cond) => return self.float_compare(cond, a, b),
             Op::FDiv => return self.divide(value),
+            Op::FpTrunc if let Some(half) = self.half_of_short(value) => return half,
+            Op::FpExt if let Some(single) = self.unrounded(a) => return self.words(single),
             Op::FAdd if let Some(mixed) = self.mixed_multiply_add([a, Value::NONE, b]) => return mixed,
             Op::FAdd | Op::FSub if let Some(fused) = self.unfused_multiply_add(value) => return fused,
             _ => {}
@@ -69,12 +86,7 @@ impl Selector<'_> {
             Op::MinNum => return self.valu(by_width([I::V_MIN_F16, I::V_MIN_F32, I::V_MIN_F64], ty), [x, y]),
             Op::MaxNum => return self.valu(by_width([I::V_MAX_F16, I::V_MAX_F32, I::V_MAX_F64], ty), [x, y]),
             Op::Canonicalize => {
-                let one: Words = if ty == Type::F64 {
-                    smallvec![Word::Const(0), Word::Const(0x3FF0_0000)]
-                } else {
-                    smallvec![Word::Const(if ty == Type::F16 { 0x3C00 } else { 0x3F80_0000 })]
-                };
-                return self.valu(by_width([I::V_MUL_F16, I::V_MUL_F32, I::V_MUL_F64], ty), [one.into(), x]);
+                return self.valu(by_width([I::V_MUL_F16, I::V_MUL_F32, I::V_MUL_F64], ty), [one(ty).into(), x]);
             }
             Op::Fma if let Some(mixed) = self.mixed_multiply_add([a, b, c]) => return mixed,
             Op::Fma => {
@@ -111,6 +123,36 @@ impl Selector<'_> {
             },
         };
         self.valu(unary, [x])
+    }
+
+    /// A single holds a 16-bit integer exactly, so going by way of one changes nothing.
+    fn half_of_short(&mut self, value: Value) -> Option<Words> {
+        let Inst { op, ty, args: [integer, ..], .. } = self.peek(self.e[value].args[0])?;
+        let direct = match op {
+            Op::SiToFp if self.e.fits_signed(integer, 16) => I::V_CVT_F16_I16,
+            Op::UiToFp if self.e.fits_unsigned(integer, 16) => I::V_CVT_F16_U16,
+            _ => return None,
+        };
+        let word = self.word(integer);
+        ((ty, self.e.ty(value)) == (Type::F32, Type::F16) && self.target.supports(direct))
+            .then(|| self.valu(direct, [word.into()]))
+    }
+
+    /// The single behind a half, if rounding it changed nothing: it is the greater or lesser of two halves.
+    fn unrounded(&self, half: Value) -> Option<Value> {
+        let [single, ..] = self.peek(half).filter(|inst| (inst.op, inst.ty) == (Op::FpTrunc, Type::F16))?.args;
+        let Inst { op: Op::MinNum | Op::MaxNum, ty: Type::F32, args: [a, b, _], .. } = self.e[single] else {
+            return None;
+        };
+        let is_half = |operand: Value| match self.e[operand] {
+            Inst { op: Op::FpExt, args: [source, ..], .. } => self.e.ty(source) == Type::F16,
+            Inst { op: Op::Const(bits), .. } => {
+                let size = f32::from_bits(bits.get() as u32).abs();
+                size == 0.0 || bits.get().trailing_zeros() >= 13 && (2f32.powi(-14)..65536.0).contains(&size)
+            }
+            _ => false,
+        };
+        (is_half(a) && is_half(b) && !self.cx.flushes[1]).then_some(single)
     }
 
     /// Before gfx12, `min` and `max` pass on a signalling NaN instead of ignoring it, so one must be made quiet first.
@@ -234,15 +276,22 @@ impl Selector<'_> {
         }
         let (mut is_half, mut is_high) = (0, 0);
         let mut sources = [0, 1, 2].map(|index| {
+            let (operand, modifiers) = self.without_signs(halves[index].unwrap_or(args[index]));
+            let is_one = operand == Value::NONE
+                || halves[index].is_none() && self.e.f.const_bits(operand) == Some(1f32.to_bits().into());
             let (word, start) = match halves[index] {
-                Some(half) => self.field_of(half),
-                None if args[index] == Value::NONE => (Word::Const(1f32.to_bits()), 0),
-                None => (self.word(args[index]), 0),
+                _ if is_one => (Word::Const(HALF_ONE), 0),
+                Some(_) => self.field_of(operand),
+                None => (self.word(operand), 0),
             };
-            is_half |= u32::from(halves[index].is_some()) << index;
+            is_half |= u32::from(is_one || halves[index].is_some()) << index;
             is_high |= (start / 16) << index;
-            // The tables take every source for a half, so a constant would be cut short.
-            Source::from(if let Word::Reg(_) = word { word } else { Word::Reg(self.in_bank(&[word], Bank::Scalar)) })
+            // The tables take every source for a half, so another constant would be cut short.
+            let is_ready = is_one || matches!(word, Word::Reg(_));
+            Source {
+                modifiers,
+                ..(if is_ready { word } else { Word::Reg(self.in_bank(&[word], Bank::Scalar)) }).into()
+            }
         });
         let mut instr = self.with_sources(I::V_FMA_MIX_F32, &mut sources);
         instr.inst.set(Modifier::OpSel, is_high);
@@ -287,13 +336,9 @@ impl Selector<'_> {
             true => [I::V_RCP_F32, I::V_FMA_F32, I::V_MUL_F32, I::V_DIV_FIXUP_F32],
             false => [I::V_RCP_F64, I::V_FMA_F64, I::V_MUL_F64, I::V_DIV_FIXUP_F64],
         };
-        let one: Words = if is_single {
-            smallvec![Word::Const(0x3F80_0000)]
-        } else {
-            smallvec![Word::Const(0), Word::Const(0x3FF0_0000)]
-        };
 
-        let [top, bottom] = [a, b].map(|operand| self.in_vgprs(operand));
+        let top = if self.words(a) == one(ty) { one(ty) } else { self.in_vgprs(a) };
+        let bottom = self.in_vgprs(b);
         let [[divisor, _], [dividend, mut was_scaled]] =
             [false, true].map(|is_top| self.scale_for_division(&top, &bottom, is_top));
         if !is_single && self.target.generation == Generation::Gfx6 {
@@ -309,7 +354,7 @@ impl Selector<'_> {
             self.set_denormals([false; 2]);
         }
         for _ in 0..if is_single { 1 } else { 2 } {
-            let error = self.valu(fma, [minus_divisor.clone(), inverse.clone().into(), one.clone().into()]);
+            let error = self.valu(fma, [minus_divisor.clone(), inverse.clone().into(), one(ty).into()]);
             inverse = self.multiply_add(fma, [error.into(), inverse.clone().into(), inverse.into()]);
         }
         let mut quotient = self.valu(mul, [dividend.clone().into(), inverse.clone().into()]);

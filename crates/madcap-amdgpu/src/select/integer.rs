@@ -1,6 +1,6 @@
 //! Integer arithmetic, logic and comparisons.
 
-use madcap_amd_isa::Generation;
+use madcap_amd_isa::{Generation, Operand};
 
 use super::builder::Source;
 use super::control::{AND, AND_NOT, OR};
@@ -90,8 +90,11 @@ impl Selector<'_> {
             (Some(ops), Some(inverse), _) => (ops, b, inverse.args[0]),
             _ => (plain, a, b),
         };
-        let sources = [self.words(a).into(), self.words(b).into()];
-        let result = self.valu(self.for_masks(ops), sources);
+        let (x, y) = (self.words(a), self.words(b));
+        if op == Op::Xor && x.iter().chain(&y).all(|&word| word == Word::Const(u32::MAX)) {
+            return smallvec![ZERO; x.len()];
+        }
+        let result = self.valu(self.for_masks(ops), [x.into(), y.into()]);
         if let Word::Reg(mask) = result[0] {
             self.out.mir.group_mut(mask).is_mask = true;
         }
@@ -176,6 +179,13 @@ impl Selector<'_> {
                 self.alu(shifts.into_iter().find(|&(shift, _)| shift == op)?.1, [y, x])
             }
             Op::Shl => self.dword(SHIFT_LEFT, x, y),
+            Op::LShr
+                if y == Word::Const(31)
+                    && let Some([unshifted, ..]) = self.absorb(a, Op::AShr) =>
+            {
+                let word = self.word(unshifted);
+                self.dword(SHIFT_RIGHT, word, y)
+            }
             Op::LShr | Op::AShr => {
                 let extended = self.extended(a, op == Op::AShr);
                 self.dword(if op == Op::AShr { SHIFT_SIGNED } else { SHIFT_RIGHT }, extended, y)
@@ -191,7 +201,7 @@ impl Selector<'_> {
             }
             Op::BitReverse => self.alu(if is_scalar { I::S_BREV_B32 } else { I::V_BFREV_B32 }, [x]),
             Op::ByteSwap if self.target.supports(I::V_PERM_B32) => {
-                self.alu(I::V_PERM_B32, [ZERO, x, Word::Const(0x0001_0203)])
+                self.alu(I::V_PERM_B32, [ZERO, x, Word::Const(if ty == Type::I16 { 0x0001 } else { 0x0001_0203 })])
             }
             Op::ByteSwap => {
                 let [odd, even] = [8, 24].map(|amount| self.alu(I::V_ALIGNBIT_B32, [x, x, Word::Const(amount)]));
@@ -210,7 +220,12 @@ impl Selector<'_> {
     fn fuse(&mut self, op: Op, ty: Type, inner: Value, other: Value) -> Option<Word> {
         use Op::*;
         let inner_op = self.e[inner].op;
-        let [p, q, _] = self.absorb(inner, inner_op)?;
+        // One instruction takes a field from the unshifted word, so the shift may have other uses.
+        let is_field = (op, inner_op) == (AShr, Shl) && {
+            let shifted = self.word(inner);
+            !self.is_scalar(&[shifted])
+        };
+        let [p, q, _] = if is_field { self.peek(inner)?.args } else { self.absorb(inner, inner_op)? };
         let is_sum = op == Add || op == PtrAdd;
         let bits = |value| self.e.bits_of(value).map(|bits| bits as u32);
         let fused = match (op, inner_op) {
@@ -257,9 +272,13 @@ impl Selector<'_> {
             self.last().inst.set(madcap_amd_isa::Modifier::Bitop3, 0x96);
             return Some(result);
         }
-        // Without literals, a constant would need an instruction of its own.
-        let is_large = |word: &Word| matches!(*word, Word::Const(bits) if !(-16..=64).contains(&(bits as i32)));
-        let needs_move = self.target.generation < Generation::Gfx10 && sources.iter().any(is_large);
+        // Without literals, a constant goes in an SGPR, and there is room for only one of those.
+        let is_large =
+            |word: Word| matches!(word, Word::Const(bits) if Operand::integer((bits as i32).into()).is_none());
+        let on_bus = |&word: &Word| is_large(word) || matches!(word, Word::Reg(_)) && self.is_scalar(&[word]);
+        let needs_move = self.target.generation < Generation::Gfx10
+            && sources.into_iter().any(is_large)
+            && sources.into_iter().filter(on_bus).count() > 1;
         (self.target.supports(fused) && !needs_move).then(|| self.alu(fused, sources))
     }
 
@@ -277,7 +296,22 @@ impl Selector<'_> {
             _ => I::V_MUL_LO_U32,
         };
         let (x, y) = (self.word(a), self.word(b));
-        self.dword([I::S_MUL_I32, vector], x, y)
+        self.product(vector, x, y)
+    }
+
+    /// A full vector multiplication takes four times as long as a shift and an addition.
+    fn product(&mut self, vector: I, x: Word, y: Word) -> Word {
+        match y {
+            Word::Const(factor)
+                if factor.wrapping_sub(1).is_power_of_two()
+                    && vector == I::V_MUL_LO_U32
+                    && !self.is_scalar(&[x])
+                    && self.target.supports(I::V_LSHL_ADD_U32) =>
+            {
+                self.alu(I::V_LSHL_ADD_U32, [x, Word::Const((factor - 1).ilog2()), x])
+            }
+            _ => self.dword([I::S_MUL_I32, vector], x, y),
+        }
     }
 
     pub(super) fn funnel_shift(&mut self, is_left: bool, high: Word, low: Word, amount: Word) -> Word {
@@ -445,12 +479,12 @@ impl Selector<'_> {
             let halves = [self.dword([I::S_MUL_I32, I::V_MUL_LO_U32], x[0], y[0]), self.dword(high, x[0], y[0])];
             self.add_wide(&halves, addend)
         };
-        for (low, high) in
-            [(x[0], y[1]), (y[0], x[1])].into_iter().filter(|&(low, high)| !is_signed && low != ZERO && high != ZERO)
-        {
-            let cross = self.dword([I::S_MUL_I32, I::V_MUL_LO_U32], low, high);
-            product[1] = self.add(product[1], cross);
-        }
+        let crossed = [(x[0], y[1]), (x[1], y[0])].into_iter().filter(|&(a, b)| !is_signed && a != ZERO && b != ZERO);
+        let crosses: Words = crossed.map(|(a, b)| self.product(I::V_MUL_LO_U32, a, b)).collect();
+        product[1] = match crosses[..] {
+            [a, b] if !is_scalar && self.target.supports(I::V_ADD3_U32) => self.alu(I::V_ADD3_U32, [product[1], a, b]),
+            _ => crosses.into_iter().fold(product[1], |sum, cross| self.add(sum, cross)),
+        };
         product
     }
 

@@ -51,8 +51,10 @@ const HIGH_HALF_STORES: [I; 5] = [
 /// By the logarithm of the number of dwords.
 const SCALAR_LOADS: [I; 5] = [I::S_LOAD_B32, I::S_LOAD_B64, I::S_LOAD_B128, I::S_LOAD_B256, I::S_LOAD_B512];
 
-/// The last dword of a descriptor that takes 64-bit addresses: 32-bit elements, with no bound.
-const RAW_DESCRIPTOR: u32 = 0x0100_F000;
+/// A descriptor that takes 64-bit addresses: 32-bit elements, with no bound.
+pub fn raw_descriptor([low, high]: [Word; 2]) -> Words {
+    smallvec![low, high, Word::Const(0), Word::Const(0x0100_F000)]
+}
 
 impl Family {
     /// Nothing for a size that has no instruction.
@@ -346,7 +348,9 @@ impl Selector<'_> {
     /// A uniform base and an unsigned 32-bit offset from it, if the address is their sum.
     fn base_and_offset(&mut self, address: Value) -> Option<(Value, Word)> {
         if !self.divergence.is_divergent(address) {
-            return Some((address, Word::Const(0)));
+            // One that vector instructions have made is quicker to use where it is.
+            let words = self.words(address);
+            return self.is_scalar(&words).then_some((address, Word::Const(0)));
         }
         let [base, bytes, _] = self.peek(address).filter(|inst| inst.op == Op::PtrAdd)?.args;
         (!self.divergence.is_divergent(base) && self.e.fits_unsigned(bytes, 32)).then(|| (base, self.word(bytes)))
@@ -377,6 +381,11 @@ impl Selector<'_> {
             Family::Flat => space == space::FLAT,
             _ => false,
         };
+        // An earlier access shows that its address is a true one.
+        let proven =
+            self.true_offsets.get(&address).copied().filter(|&proven| {
+                needs_true_base && stride.is_none() && (0..=*range.end()).contains(&(offset - proven))
+            });
         let window = match stride {
             _ if needs_true_base && (offset < 0 || !is_constant && !self.is_inside_object(address)) => 1,
             Some(stride) if offset % stride != 0 => 1,
@@ -390,9 +399,21 @@ impl Selector<'_> {
             Some(stride) => (0..255 * stride).contains(&offset),
             None => range.contains(&offset) && (offset >= 0 || family == Family::Global),
         };
-        let immediate = if fits { offset } else { offset.rem_euclid(window) };
+        let immediate = match family {
+            _ if window == 1
+                && let Some(proven) = proven =>
+            {
+                offset - proven
+            }
+            _ if fits => offset,
+            Family::Global => (offset + window).rem_euclid(2 * window) - window,
+            _ => offset.rem_euclid(window),
+        };
         instr.inst.immediate = stride.map_or(immediate, |stride| (immediate / stride) * 0x101 + 0x100) as i32;
         let excess = offset - immediate;
+        if needs_true_base && space == space::PRIVATE {
+            self.true_offsets.insert(address, excess);
+        }
         let pair = (space != space::PRIVATE && matches!(family, Family::Global | Family::Buffer))
             .then(|| self.base_and_offset(address))
             .flatten();
@@ -409,12 +430,11 @@ impl Selector<'_> {
                 let zero = Word::Const(0);
                 let (base, added) =
                     pair.map_or(([zero; 2], [words[0], words[1]]), |(_, bytes)| ([words[0], words[1]], [bytes, zero]));
-                self.bind_words(
-                    instr,
-                    Slot::BASE,
-                    &[base[0], base[1], zero, Word::Const(RAW_DESCRIPTOR)],
-                    Bank::Scalar,
-                );
+                let descriptor = match self.raw_descriptor {
+                    Some(shared) if pair.is_none() => run_of(shared, 4),
+                    _ => raw_descriptor(base),
+                };
+                self.bind_words(instr, Slot::BASE, &descriptor, Bank::Scalar);
                 self.bind_words(instr, Slot::ADDR, &added, Bank::Vector);
                 instr.inst[Slot::SOFFSET] = self.no_offset();
                 instr.inst.set(Modifier::Addr64, 1);

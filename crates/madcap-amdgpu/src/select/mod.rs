@@ -94,6 +94,10 @@ struct Selector<'a> {
     copies: FxHashMap<(Words, Bank), Reg>,
     /// Addresses with the part of an offset added that an instruction has no room for.
     rebased: FxHashMap<(Value, i64), Words>,
+    /// For a stack address, an offset from it that this block has shown not to lie below the stack.
+    true_offsets: FxHashMap<Value, i64>,
+    /// On gfx6, the descriptor through which a kernel takes whole addresses.
+    raw_descriptor: Option<Reg>,
     /// Whether global memory may have been written since the kernel began.
     is_memory_dirty: bool,
     /// How many instructions and groups there were when whole-wave mode began, and in which block.
@@ -148,6 +152,8 @@ pub fn select(e: &Editor<'_>, cx: &Context<'_>) -> Result<Selected, Fault> {
         origin: e.f.origin,
         copies: FxHashMap::default(),
         rebased: FxHashMap::default(),
+        true_offsets: FxHashMap::default(),
+        raw_descriptor: None,
         is_memory_dirty: !cx.is_kernel(),
         whole_wave: (0, 0, 0),
         fault: None,
@@ -208,7 +214,11 @@ impl Selector<'_> {
             Op::Build => self.build(value),
             Op::Extract(index) => self.extract(value, index),
             Op::Select => self.selected_extremum(value).unwrap_or_else(|| self.choose(value)),
-            Op::MinNum | Op::MaxNum if let Some(words) = self.nested_extremum(value) => words,
+            Op::MinNum | Op::MaxNum
+                if let Some(words) = self.clamped(value).or_else(|| self.nested_extremum(value)) =>
+            {
+                words
+            }
             Op::Alloca(size, align) => self.frame(size, align),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::CompareSwap(_) => self.memory(value),
             Op::Fence(ordering, scope) => {

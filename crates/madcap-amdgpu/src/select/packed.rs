@@ -65,8 +65,10 @@ impl Selector<'_> {
         let (mut lanes, mut is_negated) = ([Value::NONE; 2], [false; 2]);
         match self.peek(operand) {
             Some(Inst { op: Op::FNeg, args: [inner, ..], .. }) => {
-                return Halves { is_negated: [true; 2], ..self.words(inner).into() };
+                let plain = if self.e[inner].op == Op::FNeg { self.words(inner).into() } else { self.halves(inner) };
+                return Halves { is_negated: plain.is_negated.map(|is_negated| !is_negated), ..plain };
             }
+            Some(Inst { op: Op::Const(bits), ty, .. }) if let Some(splat) = self.splat(ty, bits.get()) => return splat,
             Some(Inst { op: Op::Build, args, .. }) => lanes.copy_from_slice(&args[..2]),
             _ => return self.words(operand).into(),
         }
@@ -80,6 +82,17 @@ impl Selector<'_> {
         found.map_or_else(|| self.words(operand).into(), |halves| Halves { is_negated, ..halves })
     }
 
+    /// Both lanes take the low half of an inline constant, since generations differ in its high half.
+    fn splat(&self, ty: Type, bits: u64) -> Option<Halves> {
+        let element = if ty.width() == 16 { Element::F16 } else { Element::F32 };
+        let inline = Some(Operand::inline(self.target, madcap_amd_isa::Type::new(element, 1), bits)?);
+        Some(Halves {
+            is_high: [false; 2],
+            inline,
+            ..Words::from_elem(Word::Const(0), ty.width() as usize / 16).into()
+        })
+    }
+
     fn short_halves(&mut self, lanes: [Value; 2]) -> Option<Halves> {
         let [(word, low), (other, high)] = lanes.map(|lane| self.field_of(lane));
         let is_one_register = word == other && matches!(word, Word::Reg(_));
@@ -88,7 +101,7 @@ impl Selector<'_> {
 
     fn long_halves(&mut self, lanes: [Value; 2]) -> Halves {
         let words = lanes.map(|lane| self.word(lane));
-        let inline = |bits: u32| Operand::inline(self.target, madcap_amd_isa::Type::new(Element::F32, 1), bits.into());
+
         match words {
             [Word::Reg(low), Word::Reg(high)]
                 if let group = self.out.mir.group(low)
@@ -98,8 +111,11 @@ impl Selector<'_> {
             {
                 Halves { is_high: [low != first, high != first], ..run_of(first, 2).into() }
             }
-            [low @ Word::Const(bits), high] if low == high && inline(bits).is_some() => {
-                Halves { is_high: [false; 2], inline: inline(bits), ..Words::from_elem(Word::Const(0), 2).into() }
+            [low @ Word::Const(bits), high]
+                if low == high
+                    && let Some(splat) = self.splat(Type::F32, bits.into()) =>
+            {
+                splat
             }
             [low, high] if low == high => {
                 Halves { is_high: [false; 2], ..Words::from_slice(&[low, Word::Undef]).into() }

@@ -15,6 +15,14 @@ impl Selector<'_> {
             {
                 (self.word(whole), index * ty.width())
             }
+            Some(Inst { op: Op::Trunc, ty, args: [shifted, ..], .. })
+                if let Some(Inst { op: Op::LShr | Op::AShr, ty: Type::I32, args: [whole, start, _], .. }) =
+                    self.peek(shifted)
+                    && ty == Type::I16
+                    && self.e.bits_of(start) == Some(16) =>
+            {
+                (self.word(whole), 16)
+            }
             _ => (self.word(value), 0),
         }
     }
@@ -51,6 +59,7 @@ impl Selector<'_> {
         let is_filled = match op {
             Op::Load(_) => self.is_signed_load[value.index()] == is_signed,
             Op::ZExt => !is_signed,
+            Op::FpTrunc => !is_signed && self.target.generation < madcap_amd_isa::Generation::Gfx8,
             Op::SExt => is_signed,
             _ => false,
         };

@@ -33,6 +33,7 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("reduce-products",        Optimizing, Shared(reduce_products)),
     ("merge-counters",         Optimizing, Shared(merge_counters)),
     ("merge-accesses",         Optimizing, Shared(merge_accesses)),
+    ("share-bases",            Optimizing, Shared(share_bases)),
     ("gather-bytes",           AfterOptimizer, Shared(gather_bytes)),
     ("lay-out-frame",          Always,     Fallible(|e, _| lay_out_frame(e))),
     ("lower-space-casts",      Always,     Own(lower_space_casts)),
