@@ -32,9 +32,18 @@ macro_rules! common {
 
             const QUIET: $real = $real::NAN;
 
+            fn signals(x: $real) -> bool {
+                x.is_nan() && x.to_bits() & QUIET.to_bits() != QUIET.to_bits()
+            }
+
+            /// The first operand that signals or else the first NaN, made quiet. The host's arithmetic promises no sign.
+            fn chosen_nan(a: $real, b: $real) -> $real {
+                let nan = if signals(a) || a.is_nan() && !signals(b) { a } else { b };
+                $real::from_bits(nan.to_bits() | QUIET.to_bits())
+            }
+
             /// The lesser value, with -0 below +0. A NaN loses, unless it signals in IEEE mode.
             pub fn min(io: &Inputs<'_>, a: $real, b: $real) -> $real {
-                let signals = |x: $real| x.is_nan() && x.to_bits() & QUIET.to_bits() != QUIET.to_bits();
                 let number = if a == b {
                     $real::from_bits(a.to_bits() | b.to_bits())
                 } else if a < b || b.is_nan() {
@@ -42,7 +51,7 @@ macro_rules! common {
                 } else {
                     b
                 };
-                if io.mode.is_ieee() && (signals(a) || signals(b)) || number.is_nan() { a + b } else { number }
+                if io.mode.is_ieee() && (signals(a) || signals(b)) || number.is_nan() { chosen_nan(a, b) } else { number }
             }
 
             pub fn max(io: &Inputs<'_>, a: $real, b: $real) -> $real {
@@ -50,7 +59,7 @@ macro_rules! common {
             }
 
             pub fn minimum(io: &Inputs<'_>, a: $real, b: $real) -> $real {
-                if a.is_nan() || b.is_nan() { a + b } else { min(io, a, b) }
+                if a.is_nan() || b.is_nan() { chosen_nan(a, b) } else { min(io, a, b) }
             }
 
             pub fn maximum(io: &Inputs<'_>, a: $real, b: $real) -> $real {
