@@ -156,12 +156,14 @@ impl Disassembler<'_> {
     fn decode(&mut self, index: usize) -> BTreeMap<u64, Inst> {
         let (section, target) = (&self.object.sections[index], &self.object.target);
         let mut proof = Proof { symbols: Symbols::new(*target), text: String::new(), encoding: Vec::new() };
-        let (mut code, mut offset) = (Vec::new(), 0);
+        let (mut code, mut offset, mut proved) = (Vec::new(), 0, rustc_hash::FxHashMap::default());
         let ends = self.labels[index].keys().map(|&offset| offset as usize).chain([section.data.len()]);
         for end in ends.filter(|_| section.is_code() && section.has_contents()) {
             while offset + 4 <= end {
                 let bytes = &section.data[offset..end];
-                let exact = Inst::decode(target, bytes).filter(|(inst, size)| proof.holds(inst, &bytes[..*size]));
+                let exact = Inst::decode(target, bytes).filter(|(inst, size)| {
+                    *proved.entry(&bytes[..*size]).or_insert_with_key(|bytes| proof.holds(inst, bytes))
+                });
                 code.extend(exact.map(|(inst, _)| (offset as u64, inst)));
                 offset += exact.map_or(4, |(_, size)| size);
             }

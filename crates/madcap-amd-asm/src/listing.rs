@@ -11,7 +11,7 @@ const COMMENT_COLUMN: usize = 40;
 
 pub struct Listing {
     pub text: String,
-    show_encoding: bool,
+    pub show_encoding: bool,
 }
 
 impl Listing {

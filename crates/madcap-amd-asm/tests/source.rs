@@ -149,8 +149,10 @@ fn branches_avoid_the_distance_that_gfx10_1_mishandles() {
 #[test]
 fn a_file_as_people_save_it_gives_the_same_object() {
     for (gpu, source) in [("gfx1100", KERNEL), ("gfx906", include_str!("sources/macros.s"))] {
-        let saved = format!("\u{FEFF}; größe\r\n{}", source.replace('\n', "\r\n"));
-        assert_eq!(object(gpu, &saved).link().unwrap(), object(gpu, source).link().unwrap());
+        for line_end in ["\r\n", "\r"] {
+            let saved = format!("\u{FEFF}; größe\n{source}").replace('\n', line_end);
+            assert_eq!(object(gpu, &saved).link().unwrap(), object(gpu, source).link().unwrap());
+        }
     }
 }
 
@@ -199,6 +201,16 @@ fn listings_show_encodings_and_read_them_back() {
     assert!(listing.output.contains("[A,A,0x82,0xbf]"));
     let gfx6 = list_bytes(Source::new("t", b"0x02,0x07,0x02,0x3c # bfm\n"), &options("tahiti").target, false);
     assert_eq!(gfx6.output, "\t.text\n\tv_bfm_b32_e32 v1, v2, v3\n");
+}
+
+#[test]
+fn bytes_that_were_an_instruction_may_later_start_a_longer_one() {
+    let (scale, product) = ("0x00,0x00,0xac,0xd3,0x01,0x03,0x02,0x00", "0x00,0x08,0xad,0xd3,0x04,0x19,0x52,0x04");
+    let text = format!("[{scale}] [{product}] [{scale},{product}] [{product}]");
+    let listing = list_bytes(Source::new("t", text.as_bytes()), &options("gfx950").target, false).output;
+    let names: Vec<_> = listing.lines().skip(1).filter_map(|line| line.split_whitespace().next()).collect();
+    let plain = "v_mfma_f32_16x16x128_f8f6f4";
+    assert_eq!(names, ["v_mfma_ld_scale_b32", plain, "v_mfma_scale_f32_16x16x128_f8f6f4", plain]);
 }
 
 #[test]

@@ -93,7 +93,11 @@ impl From<Contract> for Contraction {
 
 pub fn run(options: Options) -> Result<(), Failure> {
     let input = Input::read(&options.input)?;
-    if options.input.extension().is_some_and(|extension| extension == "s" || extension == "asm") {
+    let extension = options.input.extension().unwrap_or_default();
+    if extension == "S" && needs_preprocessor(&input.bytes) {
+        let error = Diagnostic::error(format!("'{}' needs the C preprocessor", input.name));
+        return Err(error.note("run it through 'cpp -P' first").into());
+    } else if extension.eq_ignore_ascii_case("s") || extension.eq_ignore_ascii_case("asm") {
         return assemble(&input, options);
     }
     let is_amd = madcap::Options::is_amd_gpu(&options.gpu);
@@ -129,6 +133,12 @@ pub fn run(options: Options) -> Result<(), Failure> {
     };
     text.strip_suffix('\n').into_iter().for_each(files::report);
     Ok(())
+}
+
+/// The assembler would take these lines for comments.
+fn needs_preprocessor(text: &[u8]) -> bool {
+    let mut directives = text.split(|&byte| byte == b'\n').filter_map(|line| line.trim_ascii().strip_prefix(b"#"));
+    directives.any(|rest| ["if", "define", "include"].iter().any(|word| rest.trim_ascii().starts_with(word.as_bytes())))
 }
 
 /// AMD assembly, which may include the files beside it.

@@ -47,3 +47,18 @@ fn compile_links_what_disasm_gives_back() {
     let read = |name| fs::read(folder.path().join(name)).unwrap();
     assert_eq!(read("k.hsaco"), read("again.hsaco"));
 }
+
+#[test]
+fn a_capital_extension_is_assembly_unless_it_needs_the_preprocessor() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("plain.S"), "s_nop 3\n").unwrap();
+    fs::write(folder.path().join("k.S"), "#if 0\ns_nop 3\n#endif\n").unwrap();
+    assert_eq!(
+        text(madcap(folder.path(), "compile plain.S --gpu gfx900 --emit asm -o -").stdout),
+        "\t.text\n\ts_nop 3\n"
+    );
+    assert!(
+        text(madcap(folder.path(), "compile k.S --gpu gfx900").stderr)
+            .starts_with("error: 'k.S' needs the C preprocessor")
+    );
+}

@@ -30,7 +30,11 @@ pub struct Site<'s> {
 }
 
 impl<'s> Buffer<'s> {
-    pub fn file(name: &str, text: Cow<'s, [u8]>) -> Rc<Self> {
+    pub fn file(name: &str, mut text: Cow<'s, [u8]>) -> Rc<Self> {
+        // Where lines end with a carriage return alone, the first comment would take the whole file.
+        if memchr::memchr(b'\n', text.trim_ascii_end()).is_none() && text.contains(&b'\r') {
+            text.to_mut().iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
         Rc::new(Self { text, origin: Origin { file: name.into(), line: 1 }, counted: Cell::default() })
     }
 

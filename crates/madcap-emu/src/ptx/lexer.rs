@@ -65,7 +65,7 @@ impl<'a> Lexer<'a> {
             let rest = &self.source.text[self.position..];
             self.position += match rest {
                 [blank, ..] if blank.is_ascii_whitespace() => 1,
-                [b'/', b'/', ..] => memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
+                [b'/', b'/', ..] => memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len()),
                 [b'/', b'*', comment @ ..] => match memchr::memmem::find(comment, b"*/") {
                     Some(length) => length + 4,
                     None => return Err(self.source.error(self.position, "this comment never ends")),

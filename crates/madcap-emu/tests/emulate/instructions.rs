@@ -32,6 +32,14 @@ fn initialisers_hold_numbers_and_addresses() {
 }
 
 #[test]
+fn a_comment_ends_at_any_kind_of_line_end() {
+    for line_end in ["\r\n", "\r"] {
+        let text = ptx_module("// größe", "// seven\nst.u32 [%out], 7;").replace('\n', line_end);
+        assert_eq!(run_ptx(&text, launch(1, &[0])), Ok(vec![7]));
+    }
+}
+
+#[test]
 fn addresses_may_have_32_bits() {
     let text = ".version 6.0\n.target sm_52\n.address_size 32\n.shared .u32 s;\n.entry k(.param .u32 out) {\n.reg .b32 %r<3>;\n\
         ld.param.u32 %r0, [out]; cvta.shared.u32 %r1, s; st.u32 [%r1], 7; ld.shared.u32 %r2, [s]; st.global.u32 [%r0+4], %r2; }";

@@ -89,9 +89,10 @@ impl Object {
     }
 
     fn allocate_common_symbols(&mut self) -> Result<(), Diagnostic> {
+        let mut bss = None;
         for index in 0..self.symbols.len() {
             if self.symbols[index].place == Place::Common {
-                let bss = self.section(".bss");
+                let bss = *bss.get_or_insert_with(|| self.section(".bss"));
                 let (symbol, section) = (&mut self.symbols[index], &mut self.sections[bss]);
                 let (alignment, size) = (symbol.value.max(1), symbol.size);
                 let end = section.size().saturating_add(alignment).saturating_add(size);

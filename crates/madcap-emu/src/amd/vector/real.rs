@@ -51,7 +51,11 @@ macro_rules! common {
                 } else {
                     b
                 };
-                if io.mode.is_ieee() && (signals(a) || signals(b)) || number.is_nan() { chosen_nan(a, b) } else { number }
+                if io.mode.is_ieee() && (signals(a) || signals(b)) || number.is_nan() {
+                    chosen_nan(a, b)
+                } else {
+                    number
+                }
             }
 
             pub fn max(io: &Inputs<'_>, a: $real, b: $real) -> $real {
