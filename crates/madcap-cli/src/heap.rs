@@ -6,19 +6,22 @@
 #[allow(unsafe_code)]
 pub fn prefer_huge_pages() {
     const HUGE_PAGE: usize = 2 << 20;
-    const RESERVED: usize = 16 << 20;
+    /// Only addresses are reserved. Pages come as they are first touched.
+    const RESERVED: usize = 256 << 20;
+    /// glibc's default for the number of blocks that get a mapping of their own.
+    const MOST_MAPPINGS: i32 = 65536;
     // SAFETY: These tune the allocator and give advice about its own mapping, and neither changes any contents. The
     // blocks are never used, and the one that stays only moves the next allocation onto a boundary.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, (RESERVED + 2 * HUGE_PAGE) as i32);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 * RESERVED as i32);
+        libc::mallopt(libc::M_MMAP_MAX, 0);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * RESERVED as i32);
         let block = std::hint::black_box(libc::malloc(RESERVED + HUGE_PAGE));
         if !block.is_null() {
             let gap = block.align_offset(HUGE_PAGE);
             libc::madvise(block.add(gap), RESERVED, libc::MADV_HUGEPAGE);
             std::hint::black_box(libc::realloc(block, gap.max(1)));
         }
-        libc::mallopt(libc::M_MMAP_THRESHOLD, HUGE_PAGE as i32);
+        libc::mallopt(libc::M_MMAP_MAX, MOST_MAPPINGS);
     }
 }
 

@@ -2,10 +2,12 @@
 //!
 //! An instruction is its own result. Taking it off its block's list deletes it; the arena never shrinks.
 
+use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use crate::{Flags, LineId, Op, Symbol, Type};
@@ -122,7 +124,7 @@ pub struct Function {
     origins: Vec<Origin>,
     operands: Vec<Value>,
     masks: Vec<u32>,
-    leaves: FxHashMap<(Op, Type), Value>,
+    leaves: HashTable<Value>,
 }
 
 impl Function {
@@ -139,7 +141,7 @@ impl Function {
             origins: Vec::with_capacity(expected_values),
             operands: Vec::new(),
             masks: Vec::new(),
-            leaves: FxHashMap::default(),
+            leaves: HashTable::with_capacity(expected_values / 16),
         };
         function.undef(Type::VOID);
         function
@@ -214,20 +216,27 @@ impl Function {
     /// Moves the body to another module, by changing the handles in every value and origin.
     pub fn transplant<E>(&mut self, mut change: impl FnMut(&mut Inst, &mut Origin) -> Result<(), E>) -> Result<(), E> {
         self.insts.iter_mut().zip(&mut self.origins).try_for_each(|(inst, origin)| change(inst, origin))?;
-        let leaves = std::mem::take(&mut self.leaves).into_values();
-        self.leaves = leaves.map(|value| ((self[value].op, self[value].ty), value)).collect();
+        std::mem::take(&mut self.leaves).into_iter().for_each(|leaf| self.index_leaf(leaf));
         Ok(())
     }
 
     /// The one value for a leaf operation of a type.
     #[inline]
     pub fn leaf(&mut self, op: Op, ty: Type) -> Value {
-        let next = Value(self.insts.len() as u32);
-        let value = *self.leaves.entry((op, ty)).or_insert(next);
-        if value == next {
-            self.create(op, ty, Flags::empty(), &[], self.origin);
-        }
-        value
+        let is_same = |&leaf: &Value| self[leaf].ty == ty && self[leaf].op == op;
+        self.leaves.find(FxBuildHasher.hash_one((op, ty)), is_same).copied().unwrap_or_else(|| self.new_leaf(op, ty))
+    }
+
+    #[inline(never)]
+    fn new_leaf(&mut self, op: Op, ty: Type) -> Value {
+        let leaf = self.create(op, ty, Flags::empty(), &[], self.origin);
+        self.index_leaf(leaf);
+        leaf
+    }
+
+    fn index_leaf(&mut self, leaf: Value) {
+        let hash = |leaf: &Value| FxBuildHasher.hash_one((self.insts[leaf.index()].op, self.insts[leaf.index()].ty));
+        self.leaves.insert_unique(hash(&leaf), leaf, hash);
     }
 
     /// A constant, cut to the width of an integer or float type. A pointer's bits must already fit.

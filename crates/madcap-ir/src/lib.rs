@@ -15,6 +15,7 @@ mod layout;
 mod module;
 mod op;
 mod print;
+mod search;
 mod types;
 mod verify;
 
@@ -25,5 +26,6 @@ pub use layout::DataLayout;
 pub use module::*;
 pub use op::*;
 pub use print::Listing;
+pub use search::find_any;
 pub use types::{Aggregate, Kind, Members, Type, Types};
 pub use verify::verify;

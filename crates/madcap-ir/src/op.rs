@@ -33,8 +33,8 @@ macro_rules! operations {
             $($(#[$rich_doc])* $rich($($payload),*),)*
         }
 
-        /// Derived comparison and hashing are too large to be inlined, and most operations need only the tag.
-        #[derive(PartialEq, Hash)]
+        /// A derived comparison is too large to be inlined, and most operations need only the tag.
+        #[derive(PartialEq)]
         enum Payload {
             None,
             $($rich($($payload),*),)*
@@ -288,16 +288,24 @@ impl PartialEq for Op {
     }
 }
 
+/// Takes in only the payloads that often tell two instructions with the same operands apart.
 impl Hash for Op {
-    #[inline]
+    #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
         discriminant(self).hash(state);
-        match *self {
-            Self::Const(bits) => state.write_u64(bits.get()),
-            Self::Extract(index) => state.write_u32(index),
-            _ if self.has_payload() => self.payload().hash(state),
-            _ => {}
-        }
+        state.write_u64(match *self {
+            Self::Const(bits) => bits.get(),
+            Self::Param(index)
+            | Self::Extract(index)
+            | Self::Insert(index)
+            | Self::Shuffle(index)
+            | Self::Target(index) => index.into(),
+            Self::Symbol(symbol) | Self::Intrinsic(symbol) => symbol.as_u32().into(),
+            Self::Call(call) => call.as_u32().into(),
+            Self::Asm(asm) => asm.as_u32().into(),
+            Self::Load(access) => access.offset as u64,
+            _ => 0,
+        });
     }
 }
 

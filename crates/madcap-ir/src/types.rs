@@ -435,20 +435,21 @@ impl Types {
     }
 
     /// The type of a field, element or lane, if there is one at that index.
+    #[inline]
     pub fn member(&self, ty: Type, index: u64) -> Option<Type> {
-        if index >= self.member_count(ty) || ty.kind() == Kind::Tuple {
-            return None;
+        if !ty.is_aggregate() {
+            return (ty.is_vector() && index < ty.lanes().into()).then(|| ty.lane());
         }
-        if ty.is_vector() {
-            return Some(ty.lane());
+        match &self.aggregate(ty).members {
+            Members::Array { element, count } => (index < *count).then_some(*element),
+            Members::Struct { fields, .. } => fields.get(usize::try_from(index).ok()?).copied(),
+            Members::Unknown => None,
         }
-        let types = self.aggregate(ty).member_types();
-        Some(types[(index as usize).min(types.len() - 1)])
     }
 
     /// The type and byte offset of each member of a sized aggregate.
     pub fn members(&self, ty: Type) -> impl Iterator<Item = (Type, u64)> {
-        (0..self.member_count(ty)).filter_map(move |index| Some((self.member(ty, index)?, self.offset(ty, index))))
+        (0..).map_while(move |index| Some((self.member(ty, index)?, self.offset(ty, index))))
     }
 
     /// The byte offset of a member of a sized aggregate.

@@ -34,7 +34,10 @@ pub fn complete_variable(
     budget: &mut u64,
 ) -> Result<()> {
     if let Some(constant) = contents.filter(|constant| !module.types.is_sized(constant.ty)) {
-        return Err(Fault::new(constant.offset, "this variable's type has no size"));
+        return Err(Fault::new(
+            constant.offset,
+            format!("this variable's type has no size, or nests deeper than the limit of {}", Types::MAX_DEPTH),
+        ));
     }
     let initializer = contents.map(|constant| constant.to_initializer(module, *budget)).transpose()?;
     *budget -= initializer.as_ref().map_or(0, |initializer| initializer.bytes.len() as u64);
@@ -59,7 +62,10 @@ pub fn flatten_alias(module: &mut Module, alias: Symbol) -> Result<()> {
     while let SymbolKind::Alias(next, addend) = module.symbols[target].kind {
         (target, offset, steps) = (next, offset.wrapping_add(addend), steps + 1);
         if steps > MAX_NESTING {
-            return Err(Fault::new(module.symbols[alias].offset, "this alias leads round in a circle"));
+            return Err(Fault::new(
+                module.symbols[alias].offset,
+                format!("this alias leads round in a circle, or through more than the limit of {MAX_NESTING} others"),
+            ));
         }
     }
     if steps > 0 {

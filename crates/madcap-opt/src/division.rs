@@ -9,14 +9,8 @@ pub fn reduce_division(e: &mut Editor<'_>) {
     let divides = |inst: &Inst| matches!(inst.op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem) && inst.ty.is_small_int();
     if e.any(divides) {
         e.sweep(|e, value| {
-            if divides(&e[value]) {
-                {
-                    let Inst { op, ty, flags, args, .. } = e[value];
-                    reduce(e, Node { op, ty, flags, args: &args[..2] }).or_else(|| e.revisit(value))
-                }
-            } else {
-                None
-            }
+            let Inst { op, ty, flags, args, .. } = Some(e[value]).filter(divides)?;
+            reduce(e, Node { op, ty, flags, args: &args[..2] }).or_else(|| e.revisit(value))
         });
     }
 }

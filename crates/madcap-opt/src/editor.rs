@@ -82,6 +82,8 @@ fn hash(op: Op, ty: Type, args: &[Value]) -> u64 {
 }
 
 impl<'m> Editor<'m> {
+    pub const MAX_VALUES: usize = 1 << 23;
+
     /// Takes a verified function, and drops its unreachable blocks.
     pub fn new(module: &'m Module, machine: &'m dyn Machine, f: Function) -> Self {
         let mut editor = Self {
@@ -98,13 +100,18 @@ impl<'m> Editor<'m> {
             phis: Vec::new(),
             body: Vec::new(),
             numbering: false,
-
             epoch: 0,
             last_epoch: 0,
         };
         editor.cover_new_values();
         editor.control_flow_changed();
         editor
+    }
+
+    /// Whether the function has had too many values. Expansion then stops, and the pipeline must refuse it.
+    #[inline]
+    pub fn is_too_large(&self) -> bool {
+        self.f.value_count() > Self::MAX_VALUES
     }
 
     #[inline]
@@ -354,7 +361,7 @@ impl<'m> Editor<'m> {
 
     #[inline]
     fn rewrite(&mut self, node: Node<'_>) -> Option<Value> {
-        self.fold(node).or_else(|| self.rule?(self, node))
+        self.fold(node).or_else(|| self.rule.filter(|_| !self.is_too_large())?(self, node))
     }
 
     /// Like [`Self::node`], without folding or lowering.

@@ -8,6 +8,7 @@
 use std::ops::Range;
 
 use madcap_ir::*;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::ssa::Variables;
@@ -127,9 +128,12 @@ impl Slots {
     }
 
     fn cut(&mut self, e: &Editor<'_>) {
-        let mut cuts: Vec<_> = self.uses.iter().flat_map(|access| [access.bytes.start, access.bytes.end]).collect();
+        // Most accesses repeat another's bytes, so there are far fewer cuts to sort.
+        let ends = self.uses.iter().flat_map(|access| [access.bytes.start, access.bytes.end]);
+        let mut indices: FxHashMap<i64, usize> = ends.map(|cut| (cut, 0)).collect();
+        let mut cuts: Vec<_> = indices.keys().copied().collect();
         cuts.sort_unstable();
-        cuts.dedup();
+        indices.extend(cuts.iter().copied().zip(0..));
         let variable = |pair: &[i64]| Variable {
             bytes: pair[0]..pair[1],
             ty: None,
@@ -138,7 +142,7 @@ impl Slots {
         };
         self.variables = cuts.windows(2).map(variable).collect();
         for Use { value, block, bytes, variables, .. } in &mut self.uses {
-            let first = cuts.partition_point(|&cut| cut < bytes.start);
+            let first = indices[&bytes.start];
             *variables = first..first + cuts[first..].iter().take_while(|&&cut| cut < bytes.end).count();
             for variable in &mut self.variables[variables.clone()] {
                 if variable.bytes == *bytes {

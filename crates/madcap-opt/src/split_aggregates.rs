@@ -64,18 +64,21 @@ fn split(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
 impl Editor<'_> {
     /// The scalars and vectors in a value, each with its byte offset.
     pub fn leaves(&mut self, value: Value) -> Vec<(Value, u64)> {
-        let (mut leaves, mut pending) = (Vec::new(), vec![(value, 0)]);
-        while let Some((value, start)) = pending.pop() {
-            let ty = self.ty(value);
-            if ty.is_aggregate() {
-                let offsets = self.types().members(ty).map(|(_, offset)| start + offset);
-                let members: Vec<_> = self.members(value).into_iter().zip(offsets).collect();
-                pending.extend(members.into_iter().rev());
-            } else {
-                leaves.push((value, start));
-            }
-        }
+        let mut leaves = Vec::with_capacity(self.types().scalars(self.ty(value)).min(64) as usize);
+        self.gather_leaves(value, 0, &mut leaves);
         leaves
+    }
+
+    fn gather_leaves(&mut self, value: Value, start: u64, leaves: &mut Vec<(Value, u64)>) {
+        let Inst { op, ty, .. } = self[value];
+        if !ty.is_aggregate() {
+            return leaves.push((value, start));
+        }
+        for (index, (ty, offset)) in self.types().members(ty).enumerate() {
+            let member =
+                if op == Op::Build { self.f.args(value)[index] } else { self.extract(value, index as u32, ty) };
+            self.gather_leaves(member, start + offset, leaves);
+        }
     }
 
     /// Builds a value at byte offset `start` from what `leaf` gives for each scalar's or vector's type and offset.

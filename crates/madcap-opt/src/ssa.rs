@@ -48,22 +48,32 @@ impl Variables {
     /// To be called first for each instruction of the sweep.
     #[inline]
     pub fn visit(&mut self, e: &mut Editor<'_>, value: Value) {
-        let block = e.block();
-        if self.block.replace(block) != Some(block) {
-            while let Some((_, variable, old)) = self.undo.pop_if(|(home, ..)| !e.dominators.dominates(*home, block)) {
-                self.values[variable] = old;
-            }
-            for index in 0..self.phis[block.index()].len() {
-                let (variable, phi) = self.phis[block.index()][index];
-                e.place(phi);
-                self.set(e, variable, phi);
-            }
+        if self.block != Some(e.block()) {
+            self.enter(e, e.block());
         }
         if e[value].op.is_terminator() {
-            for &(succ, position) in &self.edges[block.index()] {
-                for &(variable, phi) in &self.phis[succ.index()] {
-                    e.f.args_mut(phi)[position] = self.get(e, variable);
-                }
+            self.leave(e, e.block());
+        }
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, e: &mut Editor<'_>, block: Block) {
+        self.block = Some(block);
+        while let Some((_, variable, old)) = self.undo.pop_if(|(home, ..)| !e.dominators.dominates(*home, block)) {
+            self.values[variable] = old;
+        }
+        for index in 0..self.phis[block.index()].len() {
+            let (variable, phi) = self.phis[block.index()][index];
+            e.place(phi);
+            self.set(e, variable, phi);
+        }
+    }
+
+    #[inline(never)]
+    fn leave(&self, e: &mut Editor<'_>, block: Block) {
+        for &(succ, position) in &self.edges[block.index()] {
+            for &(variable, phi) in &self.phis[succ.index()] {
+                e.f.args_mut(phi)[position] = self.get(e, variable);
             }
         }
     }

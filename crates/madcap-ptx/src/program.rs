@@ -41,7 +41,8 @@ pub fn prepare(module: &mut Module, functions: &mut Vec<Function>) -> Result<(),
 /// Only `mapa` and multicasts reach another block. They may be in code outside the module, which this calls or is called by.
 fn may_map_addresses(module: &Module) -> bool {
     let mentions = |text: &[u8]| {
-        [&b"mapa"[..], b"cluster", b"bulk", b"tcgen05"].iter().any(|word| memchr::memmem::find(text, word).is_some())
+        let text = String::from_utf8_lossy(text);
+        ["mapa", "cluster", "bulk", "tcgen05"].iter().any(|word| text.contains(word))
     };
     let is_suspect = |data: &SymbolData| match &data.kind {
         SymbolKind::Function(_) if data.name.starts_with(b"llvm.") => mentions(&data.name),

@@ -13,7 +13,7 @@ struct Arguments {
     params: SmallVec<[Param; 16]>,
 }
 
-impl BodyParser<'_, '_> {
+impl<'a> BodyParser<'_, 'a> {
     pub(super) fn call(&mut self) -> Result<Value> {
         let (flags, convention) = (self.flags(Flags::FAST), self.convention()?);
         let mut result = Param::default();
@@ -48,8 +48,9 @@ impl BodyParser<'_, '_> {
         let text = self.string()?;
         self.expect(b',')?;
         let constraints = self.string()?;
-        let Parser { callees, module, .. } = &mut *self.parser;
-        Ok(callees.asm(module, &text.unescaped(), &constraints.unescaped(), has_effects))
+        let Parser { asms, callees, module, .. } = &mut *self.parser;
+        let decode = || callees.asm(module, &text.unescaped(), &constraints.unescaped(), has_effects);
+        Ok(*asms.entry(([text.text, constraints.text], has_effects)).or_insert_with(decode))
     }
 
     /// An intrinsic needs no declaration.
@@ -66,13 +67,12 @@ impl BodyParser<'_, '_> {
     fn arguments(&mut self, arguments: &mut Arguments) -> Result<()> {
         self.expect(b'(')?;
         while !self.eat(b')') {
+            let separator = if arguments.values.is_empty() { &b""[..] } else { b", " };
+            if self.plain_arguments(self.lexer.here().strip_prefix(separator), arguments) {
+                continue;
+            }
             if !arguments.values.is_empty() {
                 self.expect(b',')?;
-            }
-            if let Some(value) = self.plain_operand() {
-                arguments.values.push(value);
-                arguments.params.push(Param::of(self.body.ty(value)));
-                continue;
             }
             let is_metadata = self.word() == b"metadata";
             let mut param = Param::of(self.value_type()?);
@@ -85,6 +85,17 @@ impl BodyParser<'_, '_> {
             arguments.params.push(param);
         }
         Ok(())
+    }
+
+    /// Takes a run of arguments without attributes, and gives whether there was one.
+    fn plain_arguments(&mut self, mut next: Option<&'a [u8]>, arguments: &mut Arguments) -> bool {
+        let mut end = None;
+        while let Some((value, rest)) = next.and_then(|text| self.plain_operand(text)) {
+            arguments.values.push(value);
+            arguments.params.push(Param::of(self.body.ty(value)));
+            (end, next) = (Some(rest), rest.strip_prefix(b", "));
+        }
+        end.inspect(|rest| self.lexer.resume(rest)).is_some()
     }
 
     fn metadata_argument(&mut self) -> Result<Value> {

@@ -1,57 +1,17 @@
-//! Function bodies: blocks, and the names of local values.
+//! Function bodies: blocks, and the definitions and uses of local values.
 
 use std::ops::{Deref, DerefMut};
 
+use super::locals::{Local, Locals};
 use super::module::Definition;
 use super::*;
 use crate::body::Body;
-
-#[derive(Clone, Copy)]
-enum Local {
-    Value(Value),
-    Block(Block),
-}
-
-type Slot = Option<Mention<Local>>;
-
-/// Values and blocks share one set of names.
-#[derive(Default)]
-struct Locals<'a> {
-    /// By number. Numbers may leave gaps, so those too large for the body to fill go with the names.
-    numbered: Vec<Slot>,
-    dense_limit: usize,
-    named: FxHashMap<Name<'a>, Slot>,
-    /// The number that the next unnamed value gets.
-    next: u64,
-    undefined: usize,
-}
-
-impl<'a> Locals<'a> {
-    #[inline(always)]
-    fn slot(&mut self, name: Name<'a>) -> &mut Slot {
-        match name {
-            Name::Number(number) if (number as usize) < self.dense_limit => {
-                if number as usize >= self.numbered.len() {
-                    self.numbered.resize(number as usize + 64, None);
-                }
-                &mut self.numbered[number as usize]
-            }
-            name => self.named.entry(name).or_default(),
-        }
-    }
-
-    fn first_undefined(&self) -> Option<(Name<'a>, u32)> {
-        let numbered = self.numbered.iter().zip(0..).map(|(slot, number)| (Name::Number(number), slot));
-        let all = numbered.chain(self.named.iter().map(|(name, slot)| (name.clone(), slot)));
-        first_undefined(all.filter_map(|(name, slot)| Some((name, slot.as_ref()?))))
-    }
-}
 
 /// The parser while it is inside a function.
 pub(super) struct BodyParser<'p, 'a> {
     pub(super) parser: &'p mut Parser<'a>,
     pub body: Body,
-    locals: Locals<'a>,
+    pub(super) locals: Locals<'a>,
     pub wants_lines: bool,
 }
 
@@ -84,7 +44,7 @@ impl<'a> Parser<'a> {
         self.lexer.seek(body.start + 1);
         let mut parser = BodyParser {
             body: Body::new(&self.module, symbol, origin, body.len() / BYTES_PER_VALUE),
-            locals: Locals { dense_limit: body.len(), ..Locals::default() },
+            locals: Locals::for_body_of(body.len()),
             wants_lines: subprogram.is_some(),
             parser: self,
         };
@@ -185,11 +145,6 @@ impl<'a> BodyParser<'_, 'a> {
     #[inline]
     fn local(&mut self, assume: impl FnOnce(&mut Body) -> Local) -> Local {
         let token = self.parser.lexer.token;
-        if let (false, Some((number, []))) = (token.quoted, leading_number(token.text))
-            && let Some(Some(mention)) = self.locals.numbered.get(number as usize)
-        {
-            return mention.item;
-        }
         let slot = self.locals.slot(token.name());
         if let Some(mention) = slot {
             return mention.item;
@@ -236,28 +191,9 @@ impl<'a> BodyParser<'_, 'a> {
         Ok(Some(value))
     }
 
-    /// Takes an operand such as `i32 %12`, of a common type and already mentioned.
-    #[inline]
-    pub(super) fn plain_operand(&mut self) -> Option<Value> {
-        let ty = match self.word() {
-            b"i32" => Type::I32,
-            b"float" => Type::F32,
-            b"i64" => Type::I64,
-            b"i1" => Type::I1,
-            _ => return None,
-        };
-        let text = self.parser.lexer.after();
-        let (number, rest @ [b',' | b')' | b' ' | b'\n', ..]) = leading_number(text.strip_prefix(b" %")?)? else {
-            return None;
-        };
-        let Mention { item: Local::Value(value), .. } = (*self.locals.numbered.get(number as usize)?)? else {
-            return None;
-        };
-        (self.body.ty(value) == ty).then(|| self.lexer.advance_by(text.len() - rest.len())).map(|()| value)
-    }
-
     pub(super) fn typed_value(&mut self) -> Result<Value> {
-        if let Some(value) = self.plain_operand() {
+        if let Some((value, rest)) = self.plain_operand(self.lexer.here()) {
+            self.lexer.resume(rest);
             return Ok(value);
         }
         let ty = self.value_type()?;
@@ -266,6 +202,10 @@ impl<'a> BodyParser<'_, 'a> {
 
     /// A comma and a typed value.
     pub(super) fn next_typed_value(&mut self) -> Result<Value> {
+        if let Some((value, rest)) = self.lexer.here().strip_prefix(b", ").and_then(|text| self.plain_operand(text)) {
+            self.lexer.resume(rest);
+            return Ok(value);
+        }
         self.expect(b',')?;
         self.typed_value()
     }

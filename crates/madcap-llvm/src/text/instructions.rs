@@ -172,7 +172,9 @@ impl BodyParser<'_, '_> {
         }
         self.body.origin = Origin { offset: self.offset(), line: LineId::default() };
         let name = (self.kind() == Tok::Local).then_some(self.lexer.token);
-        if name.is_some() && !self.lexer.advance_past(b" =") {
+        if let Some(rest) = name.and(self.lexer.after().strip_prefix(b" =")) {
+            self.lexer.resume(rest);
+        } else if name.is_some() {
             self.lexer.advance();
             self.expect(b'=')?;
         }
@@ -212,6 +214,10 @@ impl BodyParser<'_, '_> {
     /// Two values of one stated type.
     #[inline]
     fn operand_pair(&mut self) -> Result<(Type, [Value; 2])> {
+        if let Some((pair, rest)) = self.plain_pair(self.lexer.here()) {
+            self.lexer.resume(rest);
+            return Ok((self.body.ty(pair[0]), pair));
+        }
         let ty = self.value_type()?;
         let left = self.value(ty)?;
         self.expect(b',')?;
@@ -395,29 +401,13 @@ impl BodyParser<'_, '_> {
     fn shuffle(&mut self) -> Result<Value> {
         let args = [self.typed_value()?, self.next_typed_value()?];
         self.expect(b',')?;
-        if let Some(mask) = self.plain_mask().filter(|_| self.body.ty(args[0]).is_vector()) {
-            let (op, ty) = (self.body.f.shuffle(&mask.0), self.body.ty(args[0]).vector(mask.0.len() as u32));
-            self.lexer.advance_by(mask.1);
+        if let Some((mask, rest)) = phrases::mask(self.lexer.here()).filter(|_| self.body.ty(args[0]).is_vector()) {
+            let (op, ty) = (self.body.f.shuffle(&mask), self.body.ty(args[0]).vector(mask.len() as u32));
+            self.lexer.resume(rest);
             return Ok(self.body.emit(op, ty, &args));
         }
         let mask = self.typed_constant()?;
         self.body.shuffle(args, &mask)
-    }
-
-    /// A mask as LLVM prints one, `<2 x i32> <i32 1, i32 poison>`, and how far it reaches past the current token.
-    fn plain_mask(&self) -> Option<(SmallVec<[u32; 16]>, usize)> {
-        let text = self.at(b'<').then(|| self.lexer.after())?;
-        let (count, rest) = leading_number(text).filter(|&(count, _)| count <= Type::MAX_LANES)?;
-        let (mut lanes, mut rest) = (SmallVec::new(), rest.strip_prefix(b" x i32> <i32 ")?);
-        loop {
-            let (lane, after) =
-                leading_number(rest).or_else(|| Some((Function::UNDEF_LANE, rest.strip_prefix(b"poison")?)))?;
-            lanes.push(lane);
-            if let Some(after) = after.strip_prefix(b">") {
-                return (lanes.len() == count as usize).then(|| (lanes, text.len() - after.len()));
-            }
-            rest = after.strip_prefix(b", i32 ")?;
-        }
     }
 
     fn load(&mut self) -> Result<Value> {

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use madcap_ir::find_any;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tok {
     /// A keyword, a type, `...` or `$comdat`.
@@ -78,7 +80,7 @@ impl<'a> Token<'a> {
 
 /// The text with `\\` and `\XX` replaced.
 pub fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
-    if memchr::memchr(b'\\', text).is_none() {
+    if find_any(text, [b'\\']).is_none() {
         return text.into();
     }
     let digit = |byte: &u8| char::from(*byte).to_digit(16);
@@ -135,6 +137,12 @@ static IN_NAME: [bool; 256] = {
     table
 };
 
+/// How many of the first bytes can be in a name.
+#[inline]
+pub fn name_length(text: &[u8]) -> usize {
+    text.iter().position(|&byte| !IN_NAME[usize::from(byte)]).unwrap_or(text.len())
+}
+
 const WINDOW: usize = 32;
 
 pub struct Lexer<'a> {
@@ -170,30 +178,25 @@ impl<'a> Lexer<'a> {
 
     #[inline]
     fn name_end(&self, position: usize) -> usize {
-        let rest = self.text.get(position..).unwrap_or_default();
-        position + rest.iter().position(|&byte| !IN_NAME[usize::from(byte)]).unwrap_or(rest.len())
+        position + name_length(self.text.get(position..).unwrap_or_default())
     }
 
-    /// Moves past the current token and `text`, if just that follows it. `text` must end where a token does.
+    /// The input from the current token on.
     #[inline]
-    pub fn advance_past(&mut self, text: &[u8]) -> bool {
-        let follows = self.after().starts_with(text);
-        if follows {
-            self.advance_by(text.len());
-        }
-        follows
+    pub fn here(&self) -> &'a [u8] {
+        &self.text[self.token.offset as usize..]
     }
 
-    /// The input after the current token. Matching it against the way that LLVM prints a common phrase is several times
-    /// quicker than taking its tokens.
+    /// The input after the current token.
     #[inline]
     pub fn after(&self) -> &'a [u8] {
         self.text.get(self.position..).unwrap_or_default()
     }
 
+    /// Goes on where `rest` is all that is left of the input. That must be where a token ends.
     #[inline]
-    pub fn advance_by(&mut self, bytes: usize) {
-        self.position += bytes;
+    pub fn resume(&mut self, rest: &[u8]) {
+        self.position = self.text.len() - rest.len();
         self.advance();
     }
 
@@ -298,7 +301,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn quoted(&mut self, kind: Tok, start: usize, quote: usize) {
-        let Some(length) = memchr::memchr(b'"', &self.text[quote + 1..]) else {
+        let Some(length) = find_any(&self.text[quote + 1..], [b'"']) else {
             return self.set(Tok::Unterminated, start, 0..0, self.text.len());
         };
         let end = quote + 1 + length;
@@ -313,42 +316,26 @@ impl<'a> Lexer<'a> {
     fn comment_end(&self, start: usize) -> Option<usize> {
         let rest = &self.text[start..];
         match rest {
-            [b';', ..] => Some(start + memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())),
-            [b'/', b'*', inside @ ..] => Some(start + 4 + memchr::memmem::find(inside, b"*/")?),
+            [b';', ..] => Some(start + find_any(rest, *b"\n\r").unwrap_or(rest.len())),
+            [b'/', b'*', inside @ ..] => Some(start + 4 + inside.windows(2).position(|pair| pair == b"*/")?),
             _ => Some(start),
         }
     }
 
     /// Moves past the `}` that matches the current `{` without making tokens. Nothing if there is none.
     pub fn skip_braces(&mut self) -> Option<()> {
-        let text = self.text;
-        let brace_from =
-            |start: usize| memchr::memchr3(b'{', b'}', b'"', &text[start..]).map(|skipped| start + skipped);
-        let (mut position, mut depth) = (self.position, 1usize);
-        let mut brace = brace_from(position)?;
-        loop {
-            if let Some(skipped) = memchr::memchr2(b';', b'/', &text[position..brace]) {
-                position = self.comment_end(position + skipped)?.max(position + skipped + 1);
-            } else {
-                position = brace + 1;
-                match text[brace] {
-                    b'"' => position += memchr::memchr(b'"', &text[position..])? + 1,
-                    b'{' => depth += 1,
-                    _ if depth > 1 => depth -= 1,
-                    _ => {
-                        self.seek(position as u32);
-                        return Some(());
-                    }
-                }
-            }
-            if position > brace {
-                brace = brace_from(position)?;
+        let (text, mut position, mut depth) = (self.text, self.position, 1usize);
+        while depth > 0 {
+            let found = position + find_any(&text[position..], *b"{}\";/")?;
+            position = found + 1;
+            match text[found] {
+                b'{' => depth += 1,
+                b'}' => depth -= 1,
+                b'"' => position += find_any(&text[position..], [b'"'])? + 1,
+                _ => position = self.comment_end(found)?.max(position),
             }
         }
-    }
-
-    /// The input from an offset on.
-    pub fn text_from(&self, offset: u32) -> &'a [u8] {
-        &self.text[offset as usize..]
+        self.seek(position as u32);
+        Some(())
     }
 }

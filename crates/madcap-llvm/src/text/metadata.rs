@@ -35,14 +35,13 @@ impl<'a> Parser<'a> {
     /// Takes `, !dbg !12` at the end of a line, if that node exists.
     #[inline]
     pub(super) fn known_location(&mut self) -> Option<NodeId> {
-        let text = self.at(b',').then(|| self.lexer.after())?;
-        let (number, rest @ [b'\n', ..]) = leading_number(text.strip_prefix(b" !dbg !")?)? else { return None };
+        let (number, rest) = phrases::location(self.lexer.here())?;
         let node = match self.recent_location {
             Some((recent, node)) if recent == number => node,
             _ => self.numbered_nodes.get(&number.into())?.item,
         };
         self.recent_location = Some((number, node));
-        self.lexer.advance_by(text.len() - rest.len());
+        self.lexer.resume(rest);
         Some(node)
     }
 

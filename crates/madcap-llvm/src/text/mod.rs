@@ -9,17 +9,19 @@ mod constants;
 mod function;
 mod instructions;
 mod lexer;
+mod locals;
 mod metadata;
 mod module;
 mod numbers;
+mod phrases;
 mod types;
 
 use madcap_ir::*;
 use rustc_hash::FxHashMap;
 
-use self::lexer::{Lexer, Name, Tok, Token, decimal, leading_number};
+use self::lexer::{Lexer, Name, Tok, Token, decimal};
 use self::module::Definition;
-use crate::call::Callees;
+use crate::call::{Callee, Callees};
 use crate::metadata::{Metadata, NodeId};
 use crate::{Header, MAX_NESTING, Result, Unit};
 
@@ -61,6 +63,7 @@ impl<'a> Reader<'a> {
             pointee: None,
             symbols: FxHashMap::default(),
             callees: Callees::default(),
+            asms: FxHashMap::default(),
             groups: FxHashMap::default(),
             numbered_nodes: FxHashMap::default(),
             metadata: Metadata::new(lexer::unescape),
@@ -119,6 +122,8 @@ struct Parser<'a> {
     pointee: Option<Type>,
     symbols: FxHashMap<Name<'a>, Mention<Symbol>>,
     callees: Callees,
+    /// By its text and constraints as they are spelled, and whether it is marked as having effects.
+    asms: FxHashMap<([&'a [u8]; 2], bool), Callee>,
     groups: FxHashMap<u64, Attributes>,
     numbered_nodes: FxHashMap<u64, Mention<NodeId>>,
     metadata: Metadata<'a>,

@@ -114,7 +114,10 @@ fn from_double(bits: u64, ty: Type) -> Option<u128> {
     }
     match ty.kind() {
         Kind::Double => Some(bits.into()),
-        Kind::Float => exactly::<Single>(bits),
+        Kind::Float => {
+            let single = f64::from_bits(bits) as f32;
+            (f64::from(single).to_bits() == bits).then(|| single.to_bits().into())
+        }
         Kind::Half => exactly::<Half>(bits),
         Kind::BFloat => exactly::<BFloat>(bits),
         _ => exactly::<Quad>(bits),

@@ -87,9 +87,9 @@ impl Parser<'_> {
             b"float" => Type::F32,
             b"ptr" => {
                 self.pointee = None;
-                if let Some(&[space @ b'0'..=b'9', b')', ..]) = self.lexer.after().strip_prefix(b" addrspace(") {
-                    self.lexer.advance_by(b" addrspace(1)".len());
-                    return Ok(Type::pointer((space - b'0').into()));
+                if let Some((ty, rest)) = phrases::pointer(self.lexer.here()) {
+                    self.lexer.resume(rest);
+                    return Ok(ty);
                 }
                 self.lexer.advance();
                 return Ok(Type::pointer(self.address_space()?.unwrap_or(0)));
@@ -112,28 +112,14 @@ impl Parser<'_> {
                 Type::int(bits as u32)
             }
             _ if self.kind() == Tok::Local => self.named_type(),
-            _ if let Some(ty) = self.plain_vector() => return Ok(ty),
+            _ if let Some((ty, rest)) = phrases::vector(self.lexer.here()) => {
+                self.lexer.resume(rest);
+                return Ok(ty);
+            }
             _ => return self.nested(Self::compound_type),
         };
         self.lexer.advance();
         Ok(ty)
-    }
-
-    /// Takes one of the usual vector types, as LLVM prints it.
-    fn plain_vector(&mut self) -> Option<Type> {
-        let text = self.at(b'<').then(|| self.lexer.after())?;
-        let (lanes, rest) = leading_number(text).filter(|(lanes, _)| (1..=Type::MAX_LANES).contains(lanes))?;
-        let (lane, rest) = match rest.strip_prefix(b" x ")? {
-            [b'i', b'3', b'2', b'>', rest @ ..] => (Type::I32, rest),
-            [b'i', b'1', b'6', b'>', rest @ ..] => (Type::I16, rest),
-            [b'i', b'8', b'>', rest @ ..] => (Type::I8, rest),
-            other => other
-                .strip_prefix(b"half>")
-                .map(|rest| (Type::F16, rest))
-                .or(other.strip_prefix(b"float>").map(|rest| (Type::F32, rest)))?,
-        };
-        self.lexer.advance_by(text.len() - rest.len());
-        Some(lane.vector(lanes))
     }
 
     #[inline(never)]
@@ -175,7 +161,7 @@ impl Parser<'_> {
     /// last few saves most of the time that reading such a module takes.
     fn literal_struct(&mut self) -> Result<Option<Type>> {
         const REMEMBERED: usize = 4;
-        let (start, text) = (self.offset(), self.lexer.text_from(self.offset()));
+        let (start, text) = (self.offset(), self.lexer.here());
         if let Some(&(spelling, ty)) = self.recent_structs.iter().find(|(spelling, _)| text.starts_with(spelling)) {
             self.lexer.seek(start + spelling.len() as u32);
             return Ok(Some(ty));

@@ -99,7 +99,9 @@ pub fn flatten<'g>(template: &str, groups: impl Iterator<Item = &'g Vec<Slot>>) 
     if text.contains(EMPTY) {
         text = [", {~}", ", [~]", ", ~", "~, "].into_iter().fold(text, |text, empty| text.replace(empty, ""));
     }
-    while let Some((before, rest)) = text.split_once("{4 ") {
+    while text.contains('{')
+        && let Some((before, rest)) = text.split_once("{4 ")
+    {
         let (values, after) = rest.split_once('}')?;
         let padding = values.rfind(',').filter(|_| values.split(',').count() == 3).map_or("", |last| &values[last..]);
         text = [before, "{", values, padding, "}", after].concat();

@@ -57,7 +57,7 @@ impl Needs {
             let sms = *first.sms.start().max(rest.sms.start())..=*first.sms.end();
             return Some(Self { sms, version: first.version.max(rest.version), ..first });
         }
-        let (text, last) = text.split_once(" -").unwrap_or((text, "65535"));
+        let (text, last) = text.split_once('-').map_or((text, "65535"), |(text, last)| (text.trim_ascii_end(), last));
         let (sms, version) = text.split_once('/')?;
         let numbers =
             sms.split(',').map(|sm| sm.trim_end_matches(['a', 'x']).parse().ok()).collect::<Option<Vec<u16>>>()?;

@@ -73,10 +73,15 @@ fn pieces(text: &str, separator: u8) -> impl Iterator<Item = &str> {
     let mut rest = Some(text);
     std::iter::from_fn(move || {
         let text = rest?;
-        let end = text.bytes().position(|byte| byte == separator);
+        let end = find_any(text.as_bytes(), [separator]);
         rest = end.map(|end| &text[end + 1..]);
         Some(&text[..end.unwrap_or(text.len())])
     })
+}
+
+/// Like `str::split_once`, for the same reason.
+fn cut(text: &str, separator: u8) -> Option<(&str, &str)> {
+    find_any(text.as_bytes(), [separator]).map(|end| (&text[..end], &text[end + 1..]))
 }
 
 /// Calls `found` with the picks of each name in a row that `name` could be, or of all names if there is none, until it
@@ -89,10 +94,10 @@ fn expand<T>(
 ) -> Option<T> {
     let after =
         |name: Option<&'_ str>, text: &str| name.map_or(Some(0), |name| name.starts_with(text).then_some(text.len()));
-    let fixed = pattern.bytes().position(|byte| byte == b'{' || byte == b' ')?;
+    let fixed = find_any(pattern.as_bytes(), *b"{ ")?;
     let taken = after(name, &pattern[..fixed])?;
     let name = name.map(|name| &name[taken..]);
-    let Some((list, rest)) = pattern[fixed..].strip_prefix('{').and_then(|rest| rest.split_once('}')) else {
+    let Some((list, rest)) = pattern[fixed..].strip_prefix('{').and_then(|rest| cut(rest, b'}')) else {
         return name.is_none_or(is_type_suffix).then(|| found(picks))?;
     };
     find_choice(list, &mut |choice| {
@@ -117,8 +122,9 @@ fn is_type_suffix(rest: &str) -> bool {
 /// Fills in each `<0>` and `<0a>`.
 fn substitute(column: &str, picks: &[&str]) -> String {
     let mut parts = pieces(column, b'<');
-    let mut text = parts.next().unwrap_or_default().to_owned();
-    for (reference, rest) in parts.filter_map(|part| part.split_once('>')) {
+    let mut text = String::with_capacity(2 * column.len());
+    text.extend(parts.next());
+    for (reference, rest) in parts.filter_map(|part| cut(part, b'>')) {
         let reference = reference.as_bytes();
         let value = reference.get(1).map_or(0, |letter| usize::from(letter - b'a') + 1);
         let pick = pieces(picks[usize::from(reference[0] - b'0')], b'=').nth(value).unwrap_or_default();
@@ -130,14 +136,18 @@ fn substitute(column: &str, picks: &[&str]) -> String {
 
 /// One member of a row's family, and its results.
 fn instantiate(row: &str, picks: &[&str]) -> Option<(Instruction, Vec<Slot>)> {
-    let mut columns = row.split(" | ").skip(1).map(|column| substitute(column, picks));
-    let (signature, needs, effects, mut template) =
-        (columns.next()?, columns.next()?, columns.next()?, columns.next()?);
-    let (results, params) = signature.split_once(':')?;
+    let (_, rest) = cut(row, b'|')?;
+    let (signature, rest) = cut(rest, b'|')?;
+    let (needs, rest) = cut(rest, b'|')?;
+    let (effects, template) = cut(rest, b'|')?;
+    let [signature, needs, effects, mut template] =
+        [signature, needs, effects, template].map(|column| substitute(column.trim_ascii(), picks));
+    let (results, params) = cut(&signature, b':')?;
     let (results, params) = (groups::parse(results)?, groups::parse(params)?);
     if !template.contains('$') {
-        let operands: Vec<_> = (0..results.len() + params.len()).map(|index| format!(" ${index}")).collect();
-        template.push_str(&operands.join(","));
+        for index in 0..results.len() + params.len() {
+            template.extend([if index == 0 { " $" } else { ", $" }, itoa::Buffer::new().format(index)]);
+        }
     }
     if !template.ends_with("; }") {
         template.push(';');

@@ -26,7 +26,7 @@ impl<'a> Printer<'a> {
         };
         // Addresses, vectors and the sources of conversions have to be registers.
         let template = &instruction.template;
-        let takes_numbers = memchr::memchr2(b'{', b'[', template.as_bytes()).is_none()
+        let takes_numbers = find_any(template.as_bytes(), *b"{[").is_none()
             && !template.starts_with("cvt")
             && !template.starts_with("istypep");
         for (position, (&arg, slot)) in e.f.args(value).iter().zip(&instruction.params).enumerate() {
@@ -72,7 +72,7 @@ impl<'a> Printer<'a> {
     ) -> Result<Cow<'t, str>, Fault> {
         let (mut text, module) = (Cow::from(template), self.e.module);
         let name = || module.symbols[symbol].display_name();
-        while let Some(start) = memchr::memchr2(b'?', b'#', text.as_bytes()) {
+        while let Some(start) = find_any(text.as_bytes(), *b"?#") {
             let (digits, rest) =
                 text[start + 1..].split_at(text[start + 1..].bytes().take_while(u8::is_ascii_digit).count());
             let (picked, rest) =
@@ -162,8 +162,8 @@ impl<'a> Printer<'a> {
     }
 
     fn substitute(&mut self, mut text: &[u8], operand: &impl Fn(&[u8]) -> Option<Operand<'a>>) -> Option<()> {
-        let split = |text: &'_ [u8], separator: u8| memchr::memchr(separator, text);
-        while let Some(dollar) = text.iter().position(|&byte| byte == b'$') {
+        let split = |text: &'_ [u8], separator: u8| find_any(text, [separator]);
+        while let Some(dollar) = split(text, b'$') {
             self.out.extend_from_slice(&text[..dollar]);
             text = match &text[dollar + 1..] {
                 [b'$', rest @ ..] => self.literal(b'$', rest),

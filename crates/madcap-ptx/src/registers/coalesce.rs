@@ -6,8 +6,10 @@
 
 use super::*;
 
-/// The steps allowed for each instruction, in following live ranges and in comparing them.
-const BUDGET_PER_INSTRUCTION: usize = 200;
+/// The steps allowed for each instruction in following live ranges, and again in comparing them.
+const BUDGET_PER_INSTRUCTION: usize = 16;
+/// Moving this many stretches along a list counts as a step.
+const MOVES_PER_STEP: usize = 16;
 
 /// An instruction's points: first the copies before it, then its reads, then its writes.
 const COPY: u32 = 0;
@@ -30,6 +32,7 @@ struct Member {
     definition: Option<(Block, u32)>,
     /// Each block and point at which it is read.
     uses: SmallVec<[(Block, u32); 4]>,
+    /// Once complete, the last first. Copies are merged in that order too, so a list mostly grows at its end.
     stretches: SmallVec<[Stretch; 4]>,
     /// The member that it has been merged into, or itself.
     parent: u32,
@@ -61,8 +64,9 @@ pub fn coalesce(e: &Editor<'_>, cx: &Context<'_>, layout: &[Block], registers: &
         return;
     }
     coalescer.find_uses(cx, layout, registers);
-    let mut live_in = vec![0; e.f.blocks.len()];
+    let (mut live_in, budget) = (vec![0; e.f.blocks.len()], coalescer.budget);
     (1..coalescer.members.len()).for_each(|index| coalescer.find_stretches(index, &mut live_in));
+    coalescer.budget = budget;
     for (a, b) in std::mem::take(&mut coalescer.copies) {
         coalescer.merge(a, b);
     }
@@ -175,8 +179,9 @@ impl Coalescer<'_> {
             member.stretches.push(Stretch { start: defined, end: defined + 1, holds });
             let mut pending = std::mem::take(&mut member.uses);
             while let Some((block, point)) = pending.pop() {
-                let Some(budget) = self.budget.checked_sub(1) else { return };
-                self.budget = budget;
+                if !spend(&mut self.budget, 1) {
+                    return;
+                }
                 let start = if block == home { defined } else { self.spans[block.index()].0 };
                 member.stretches.push(Stretch { start, end: point + 1, holds });
                 if block != home && std::mem::replace(&mut live_in[block.index()], index) != index {
@@ -186,6 +191,7 @@ impl Coalescer<'_> {
         }
         member.stretches.sort_unstable_by_key(|stretch| stretch.start);
         member.stretches.dedup_by(|next, last| last.absorbs(next));
+        member.stretches.reverse();
         member.is_complete = true;
     }
 
@@ -201,15 +207,29 @@ impl Coalescer<'_> {
     fn merge(&mut self, a: u32, b: u32) {
         let (a, b) = (self.root(a) as usize, self.root(b) as usize);
         let Ok([a, b]) = self.members.get_disjoint_mut([a, b]) else { return };
-        let Some(budget) = self.budget.checked_sub(a.stretches.len() + b.stretches.len()) else { return };
-        self.budget = budget;
-        if a.is_complete
-            && b.is_complete
-            && let Some(merged) = interleave(&a.stretches, &b.stretches)
-        {
-            (a.stretches, b.stretches, b.parent) = (merged, SmallVec::new(), a.parent);
+        let (large, small) = if a.stretches.len() >= b.stretches.len() { (a, b) } else { (b, a) };
+        let (Some(last), Some(first)) = (small.stretches.first(), small.stretches.last()) else { return };
+        let near = large.stretches.partition_point(|stretch| stretch.start > last.end)
+            ..large.stretches.partition_point(|stretch| stretch.end >= first.start);
+        if !(large.is_complete && small.is_complete && spend(&mut self.budget, near.len() + small.stretches.len())) {
+            return;
         }
+        let Some(merged) = interleave(&large.stretches[near.clone()], &small.stretches) else { return };
+        if merged.len() == near.len() {
+            large.stretches[near].copy_from_slice(&merged);
+        } else if spend(&mut self.budget, (large.stretches.len() - near.end) / MOVES_PER_STEP) {
+            large.stretches.drain(near.clone());
+            large.stretches.insert_from_slice(near.start, &merged);
+        } else {
+            return;
+        }
+        (small.stretches, small.parent) = (SmallVec::new(), large.parent);
     }
+}
+
+/// Gives whether so many steps were left.
+fn spend(budget: &mut usize, steps: usize) -> bool {
+    budget.checked_sub(steps).map(|left| *budget = left).is_some()
 }
 
 impl Stretch {
@@ -223,18 +243,20 @@ impl Stretch {
     }
 }
 
-/// Both lists in one, unless they hold different values at some point.
-fn interleave<'a>(mut a: &'a [Stretch], mut b: &'a [Stretch]) -> Option<SmallVec<[Stretch; 4]>> {
-    let mut merged = SmallVec::<[Stretch; 4]>::with_capacity(a.len() + b.len());
+/// Both lists in one, unless they hold different values at some point. All have their last stretch first.
+fn interleave<'a>(mut a: &'a [Stretch], mut b: &'a [Stretch]) -> Option<SmallVec<[Stretch; 8]>> {
+    let mut merged = SmallVec::<[Stretch; 8]>::with_capacity(a.len() + b.len());
     loop {
-        let takes_a = b.first().is_none_or(|b| a.first().is_some_and(|a| a.start <= b.start));
-        let Some(next) = (if takes_a { &mut a } else { &mut b }).split_off_first() else { return Some(merged) };
+        let takes_a = b.last().is_none_or(|b| a.last().is_some_and(|a| a.start <= b.start));
+        let Some(next) = (if takes_a { &mut a } else { &mut b }).split_off_last() else { break };
         match merged.last_mut() {
             Some(last) if next.start < last.end && next.holds != last.holds => return None,
             Some(last) if next.start <= last.end && next.holds == last.holds => last.end = last.end.max(next.end),
             _ => merged.push(*next),
         }
     }
+    merged.reverse();
+    Some(merged)
 }
 
 /// A block's instructions with the first point of each. The block's own first point is for the copies to its phis.

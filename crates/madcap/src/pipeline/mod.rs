@@ -64,6 +64,11 @@ fn run<C>(passes: &[Pass<C>], e: &mut Editor<'_>, cx: &C, options: &Options, tra
             Run::Own(run) => run(e, cx),
             Run::Fallible(run) => run(e, cx)?,
         }
+        if e.is_too_large() {
+            let name = e.module.symbols[e.f.symbol].display_name();
+            let message = format!("'@{name}' expands to more than the limit of {} instructions", Editor::MAX_VALUES);
+            return Err(Fault::new(e.f.origin.offset, message));
+        }
         trace.after_pass(name, e)?;
     }
     Ok(())
