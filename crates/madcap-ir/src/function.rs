@@ -76,6 +76,12 @@ impl Inst {
         self.flags & Flags::EFFECTS | self.op.effects()
     }
 
+    /// Whether it adds its two operands, as an `or` does that has no bits in common.
+    #[inline]
+    pub fn is_sum(&self) -> bool {
+        matches!(self.op, Op::Add | Op::PtrAdd) || self.op == Op::Or && self.flags.contains(Flags::DISJOINT)
+    }
+
     /// Whether it must run even if its result is unused.
     #[inline]
     pub fn is_required(&self) -> bool {
@@ -151,6 +157,22 @@ impl Function {
     #[inline]
     pub fn value_count(&self) -> usize {
         self.insts.len()
+    }
+
+    /// All that have been made so far, leaves and deleted instructions among them.
+    #[inline]
+    pub fn values(&self) -> impl Iterator<Item = Value> + Clone + use<> {
+        (0..self.insts.len() as u32).map(Value)
+    }
+
+    /// Whether it has stack slots of a fixed size.
+    pub fn has_slots(&self) -> bool {
+        self[Block::ENTRY].insts.iter().any(|&value| matches!(self[value].op, Op::Alloca(..)))
+    }
+
+    /// Whether control never gets to a block, since it holds only `unreachable`.
+    pub fn is_dead_end(&self, block: Block) -> bool {
+        matches!(self[block].insts[..], [only] if self[only].op == Op::Unreachable)
     }
 
     /// Makes an instruction that is not yet in any block.

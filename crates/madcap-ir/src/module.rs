@@ -11,6 +11,13 @@ use crate::{Align, DataLayout, Flags, Type, Types};
 pub struct Symbol(u32);
 entity_impl!(Symbol, "symbol");
 
+impl Symbol {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CallId(u32);
 entity_impl!(CallId, "call");

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 
 use bitflags::bitflags;
 
-use crate::{AsmId, CallId, Symbol};
+use crate::{AsmId, CallId, Symbol, Type};
 
 /// The operand and result types of an operation that has no payload. All but `Other` work lane by lane on vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -595,6 +595,11 @@ impl IntCond {
 
     pub fn is_signed(self) -> bool {
         self as u8 >= Self::Slt as u8
+    }
+
+    /// The number that this takes the bits of a small integer for.
+    pub fn reads(self, ty: Type, bits: u64) -> i128 {
+        if self.is_signed() { ty.signed(bits).into() } else { bits.into() }
     }
 
     /// The same relation between unsigned numbers.

@@ -142,6 +142,12 @@ impl Type {
         matches!(self.kind(), Kind::Pointer)
     }
 
+    /// A single pointer.
+    #[inline]
+    pub const fn is_address(self) -> bool {
+        self.is_pointer() && !self.is_vector()
+    }
+
     /// A scalar integer of at most 64 bits, whose constants fit a `u64`.
     #[inline]
     pub const fn is_small_int(self) -> bool {

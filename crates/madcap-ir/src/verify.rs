@@ -65,10 +65,6 @@ fn same_shape(a: Type, b: Type) -> bool {
     a.lanes() == b.lanes() && a.is_vector() == b.is_vector()
 }
 
-fn is_address(ty: Type) -> bool {
-    ty.is_pointer() && !ty.is_vector()
-}
-
 fn is_scalar_int(ty: Type) -> bool {
     ty.is_int() && !ty.is_vector()
 }
@@ -161,9 +157,9 @@ impl Checker<'_> {
                 need(self.f.shuffle_mask(value).iter().all(exists), "the mask names a lane that does not exist")
             }
             Op::AddLimbs | Op::SubLimbs => need(all_are(2 * ty.tuple_len() as usize, Type::I64), "it takes limbs"),
-            Op::Alloca(..) => need(is_address(ty) && block == Block::ENTRY, "a fixed slot belongs in the entry block"),
-            Op::DynamicAlloca(_) => need(is_address(ty) && is_scalar_int(a), "it takes a size"),
-            Op::LifetimeStart | Op::LifetimeEnd | Op::VaArg => need(is_address(a), "it takes a pointer"),
+            Op::Alloca(..) => need(ty.is_address() && block == Block::ENTRY, "a fixed slot belongs in the entry block"),
+            Op::DynamicAlloca(_) => need(ty.is_address() && is_scalar_int(a), "it takes a size"),
+            Op::LifetimeStart | Op::LifetimeEnd | Op::VaArg => need(a.is_address(), "it takes a pointer"),
             Op::Load(access) => {
                 need(!matches!(access.ordering, Ordering::Release | Ordering::AcqRel), "a load cannot release")?;
                 self.check_access(access, a, ty)
@@ -178,20 +174,21 @@ impl Checker<'_> {
                 self.check_access(access, a, ty)
             }
             Op::CompareSwap(access) => {
-                let suits = is_scalar_int(ty) || is_address(ty);
+                let suits = is_scalar_int(ty) || ty.is_address();
                 need(suits && b == ty && type_of(2) == ty, "it takes two integers or pointers of one type")?;
                 self.check_access(access, a, ty)
             }
             Op::Fence(ordering, _) => need(ordering.acquires() || ordering.releases(), "it must acquire or release"),
-            Op::MemCopy(_) | Op::MemMove(_) => {
-                need(is_address(a) && is_address(b) && is_scalar_int(type_of(2)), "it takes two pointers and a length")
-            }
+            Op::MemCopy(_) | Op::MemMove(_) => need(
+                a.is_address() && b.is_address() && is_scalar_int(type_of(2)),
+                "it takes two pointers and a length",
+            ),
             Op::MemSet(_) => need(
-                is_address(a) && b == Type::I8 && is_scalar_int(type_of(2)),
+                a.is_address() && b == Type::I8 && is_scalar_int(type_of(2)),
                 "it takes a pointer, a byte and a length",
             ),
             Op::Call(call) => {
-                need(is_address(a), "the callee must be a pointer")?;
+                need(a.is_address(), "the callee must be a pointer")?;
                 need(self.matches(&self.module.calls[call], &args[1..], ty), "the arguments do not fit the type")
             }
             Op::Jump => need(succs == 1, "it has one successor"),
@@ -240,7 +237,7 @@ impl Checker<'_> {
     }
 
     fn check_access(&self, access: Access, address: Type, ty: Type) -> Result<(), Rule> {
-        need(is_address(address), "the address must be a pointer")?;
+        need(address.is_address(), "the address must be a pointer")?;
         need(self.types.is_sized(ty), "the type has no size")?;
         let whole_bytes = || !ty.is_aggregate() && self.types.bits(ty) >= 8 && self.types.bits(ty).is_power_of_two();
         need(access.ordering == Ordering::NotAtomic || whole_bytes(), "an atomic's size must be a power of two bytes")

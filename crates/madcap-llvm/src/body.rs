@@ -399,11 +399,11 @@ impl Body {
         self.order_phi_operands()?;
         self.f[Block::ENTRY].insts.splice(0..0, self.prologue);
         if !self.forwards.is_empty() {
-            let mut actual: Vec<_> = (0..self.f.value_count() as u32).map(Value::from_u32).collect();
+            let mut actual: Vec<_> = self.f.values().collect();
             for (placeholder, definition) in self.forwards {
                 actual[placeholder.index()] = definition;
             }
-            for value in (0..self.f.value_count() as u32).map(Value::from_u32) {
+            for value in self.f.values() {
                 self.f.args_mut(value).iter_mut().for_each(|arg| *arg = actual[arg.index()]);
             }
         }

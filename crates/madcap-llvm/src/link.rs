@@ -54,7 +54,7 @@ pub fn link(
 fn wanted(module: &Module, functions: &[Function]) -> Vec<Symbol> {
     let mut is_used = SecondaryMap::<Symbol, bool>::new();
     for f in functions {
-        for value in (0..f.value_count() as u32).map(Value::from_u32) {
+        for value in f.values() {
             if let Op::Symbol(symbol) = f[value].op {
                 is_used[symbol] = true;
             }
@@ -334,7 +334,7 @@ fn define_control_constants(module: &mut Module, settings: &Settings<'_>) -> FxH
 /// Tells each call whether its callee is convergent, and reads the control constants. That must happen even at -O0,
 /// since the branches for other GPUs may hold what this one cannot compile.
 fn use_definitions(module: &Module, f: &mut Function, controls: &FxHashMap<Symbol, (Type, u64)>) {
-    for value in (0..f.value_count() as u32).map(Value::from_u32) {
+    for value in f.values() {
         let Inst { op: op @ (Op::Call(_) | Op::Load(_)), ty, .. } = f[value] else { continue };
         let Op::Symbol(symbol) = f[f.args(value)[0]].op else { continue };
         if let (Op::Call(_), Some(callee)) = (op, module.prototype(module.resolve(symbol).0)) {

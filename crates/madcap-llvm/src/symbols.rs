@@ -18,7 +18,7 @@ pub fn check_function(data: &SymbolData) -> Result<()> {
 }
 
 pub fn check_objects(result: &Param, params: &[Param], offset: u32) -> Result<()> {
-    let is_misplaced = |param: &Param| param.pointee.is_some() && (!param.ty.is_pointer() || param.ty.is_vector());
+    let is_misplaced = |param: &Param| param.pointee.is_some() && !param.ty.is_address();
     if result.pointee.is_some() || params.iter().any(is_misplaced) {
         return Err(Fault::new(offset, "only a pointer parameter can be 'byval' or 'byref'"));
     }

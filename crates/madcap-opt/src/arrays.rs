@@ -60,7 +60,7 @@ pub fn read_originals(e: &mut Editor<'_>) {
 /// Promotion then sees only fixed offsets. Gives whether it changed anything.
 pub fn index_slots(e: &mut Editor<'_>) -> bool {
     let most_lanes = e.machine.tuning().indexed_lanes;
-    if most_lanes == 0 || !e.f[Block::ENTRY].insts.iter().any(|&value| matches!(e[value].op, Op::Alloca(..))) {
+    if most_lanes == 0 || !e.f.has_slots() {
         return false;
     }
     let objects = Objects::of(e);

@@ -14,8 +14,8 @@ impl Editor<'_> {
             Load(_) | Store(_) | Intrinsic(_) | Asm(_) => return 1,
             Call(_) | MemCopy(_) | MemMove(_) | MemSet(_) => return 20,
             UDiv | SDiv | URem | SRem if self.f.const_bits(second).is_some() => 4,
-            UDiv | SDiv | URem | SRem | FRem | Pow | Powi => 20,
-            FDiv | Sqrt | Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Sin | Cos | Tanh => 8,
+            UDiv | SDiv | URem | SRem | FRem | Pow | Powi | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh => 20,
+            FDiv | Sqrt | Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Sin | Cos | SinPi | CosPi | Tanh => 8,
             _ if ty.is_int() => ty.width().div_ceil(64),
             _ => 1,
         };

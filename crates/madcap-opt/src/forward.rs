@@ -132,8 +132,7 @@ impl Memory {
 /// that are never read.
 pub fn remove_dead_stores(e: &mut Editor<'_>) {
     const MOST_LATER: usize = 16;
-    let has_slots = e.f[Block::ENTRY].insts.iter().any(|&value| matches!(e[value].op, Op::Alloca(..)));
-    let objects = has_slots.then(|| Objects::of(e));
+    let objects = e.f.has_slots().then(|| Objects::of(e));
     let mut later = Vec::<Location>::new();
     for block in e.f.blocks.keys() {
         let mut insts = std::mem::take(&mut e.f[block].insts);

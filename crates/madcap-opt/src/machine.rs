@@ -19,6 +19,18 @@ pub enum Contraction {
     Portable,
 }
 
+impl std::str::FromStr for Contraction {
+    type Err = madcap_ir::Diagnostic;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::Err::choose(
+            "contraction mode",
+            name,
+            &[("off", Self::Off), ("on", Self::On), ("fast", Self::Fast), ("portable", Self::Portable)],
+        )
+    }
+}
+
 /// What the optimiser does differently for each vendor. Sizes are in its rough count of instructions.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tuning {
@@ -33,23 +45,12 @@ pub struct Tuning {
     pub indexed_lanes: u32,
 }
 
-impl std::str::FromStr for Contraction {
-    type Err = madcap_ir::Diagnostic;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::Err::choose(
-            "contraction mode",
-            name,
-            &[("off", Self::Off), ("on", Self::On), ("fast", Self::Fast), ("portable", Self::Portable)],
-        )
-    }
-}
-
 pub trait Machine {
     /// Whether one instruction does `op` from an `operand` to a `result`, both [`is_register`] types.
     ///
     /// Not asked of the operations that every target has on scalars: integer addition, subtraction, multiplication,
-    /// shifts, logic, comparisons and changes of width, and selection. For an atomic, `operand` is the address, and `result` may be any integer.
+    /// shifts, logic, comparisons and changes of width, and selection. For an atomic, `operand` is the address, and
+    /// `result` may be any integer.
     fn supports(&self, op: Op, result: Type, operand: Type) -> bool;
 
     /// The target's own expansion of an operation that it does not support, if it has one.

@@ -86,7 +86,6 @@ fn collect(e: &Editor<'_>, block: Block, effects: &mut Vec<Effect>, candidates: 
 
 fn find_runs(e: &mut Editor<'_>, effects: &mut [Effect], group: &mut [Candidate], runs: &mut Vec<Run>) {
     let base = group[0].location.base;
-
     let mut taken = vec![false; group.len()];
     for first in 0..group.len() {
         let start = group[first].location.start;

@@ -12,8 +12,7 @@ fn readings(e: &Editor<'_>, product: Value) -> impl Iterator<Item = ((Value, Val
     let Inst { op, ty, args: [a, b, _], .. } = e[product];
     let is_fit = op == Op::Mul && ty.is_small_int() && e.bits_of(b).is_none();
     [(a, b), (b, a)].into_iter().filter(move |_| is_fit).map(|(sum, factor)| {
-        let or = || e.with_constant(sum, Op::Or).filter(|_| e[sum].flags.contains(Flags::DISJOINT));
-        let (base, constant) = e.with_constant(sum, Op::Add).or_else(or).unwrap_or((sum, 0));
+        let (base, constant) = e.with_constant(sum, e[sum].op).filter(|_| e[sum].is_sum()).unwrap_or((sum, 0));
         ((base, factor), constant)
     })
 }

@@ -56,7 +56,7 @@ struct Slots {
 
 /// Gives whether it promoted any.
 pub fn promote_slots(e: &mut Editor<'_>) -> bool {
-    if !e.f[Block::ENTRY].insts.iter().any(|&value| matches!(e[value].op, Op::Alloca(..))) {
+    if !e.f.has_slots() {
         return false;
     }
     let mut slots = Slots::find(e);

@@ -39,7 +39,7 @@ pub fn lower_switches(e: &mut Editor<'_>) {
         }
         let args = e.f.args(value).to_vec();
         let default = e.f[e.block()].succs[0];
-        let is_complete = matches!(e.f[default].insts[..], [only] if e[only].op == Op::Unreachable);
+        let is_complete = e.f.is_dead_end(default);
         let targets = detach_successors(e);
         let switch = Switch { selector: args[0], default: targets[0], is_complete };
         // The sweep ends its block in an unreachable one.

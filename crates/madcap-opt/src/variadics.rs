@@ -93,7 +93,7 @@ impl Expander<'_> {
             }
             Op::Intrinsic(symbol) => {
                 let name = self.module.symbols[symbol].display_name();
-                let are_lists = args.iter().all(|&arg| self.f[arg].ty.is_pointer() && !self.f[arg].ty.is_vector());
+                let are_lists = args.iter().all(|&arg| self.f[arg].ty.is_address());
                 let position =
                     match (name.split('.').nth(1).filter(|_| are_lists && ty == Type::VOID), &args[..], self.list) {
                         (Some("va_end"), ..) => return Ok(false),

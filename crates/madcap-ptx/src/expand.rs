@@ -6,7 +6,7 @@ use madcap_ir::*;
 use madcap_opt::{Editor, Node};
 
 use crate::Context;
-use crate::select::TargetOp;
+use crate::ops::TargetOp;
 
 pub fn expand(e: &mut Editor<'_>, cx: &Context<'_>, node: Node<'_>) -> Option<Value> {
     let Node { op, ty: Type::F32, flags, args: &[x] } = node else { return None };

@@ -11,6 +11,7 @@ mod intrinsics;
 mod lower;
 mod machine;
 mod names;
+mod ops;
 mod pointers;
 mod print;
 mod program;
@@ -22,9 +23,9 @@ mod target;
 pub use gpu::{Gpu, Version};
 pub use intrinsics::sample_calls;
 pub use machine::Context;
+pub use ops::target_op_name;
 pub use print::{PrintedFunction, print_function};
 pub use program::{Program, prepare};
-pub use select::target_op_name;
 pub use target::Target;
 
 /// The passes that only PTX needs.

@@ -10,8 +10,8 @@ use madcap_opt::{Editor, Values};
 use crate::abi::{self, Slot};
 use crate::inline_asm::Constraints;
 use crate::intrinsics::Intrinsic;
+use crate::ops::TargetOp;
 use crate::registers::Class;
-use crate::select::TargetOp;
 use crate::{Context, space};
 
 const FLAT: Type = Type::pointer(space::FLAT);
@@ -51,7 +51,7 @@ fn check_signature(e: &Editor<'_>, cx: &Context<'_>, signature: &Signature, orig
 
 /// Resolves aliases, and puts the variables that have no address space in global memory.
 fn lower_symbols(e: &mut Editor<'_>) {
-    for value in (0..e.f.value_count() as u32).map(Value::from_u32) {
+    for value in e.f.values() {
         let Inst { op: Op::Symbol(named), ty, .. } = e[value] else { continue };
         let (symbol, offset) = match e.module.symbols[named].kind {
             SymbolKind::Alias(target, offset) => (target, offset),

@@ -3,7 +3,7 @@
 use madcap_ir::*;
 use madcap_opt::Editor;
 
-use crate::select::TargetOp;
+use crate::ops::TargetOp;
 use crate::{Context, space};
 
 pub fn mark_global_pointers(e: &mut Editor<'_>, _: &Context<'_>) {

@@ -54,9 +54,15 @@ fn ill_formed_modules() {
         ("defin void @f()", "1:1: expected a definition or a declaration / did you mean 'define'?"),
         ("@g = global i8 0;@g = global i8 0", "2:1: '@g' is defined twice"),
         ("@g = global %T zeroinitializer", "1:13: type '%T' is not defined"),
-        ("%T = type { %T };@g = global %T zeroinitializer", "2:16: this variable's type has no size, or nests deeper than the limit of 256"),
+        (
+            "%T = type { %T };@g = global %T zeroinitializer",
+            "2:16: this variable's type has no size, or nests deeper than the limit of 256",
+        ),
         ("declare void @f(i16 byval(i64))", "1:14: only a pointer parameter can be 'byval' or 'byref'"),
-        ("@a = alias i8, ptr @a", "1:1: this alias leads round in a circle, or through more than the limit of 256 others"),
+        (
+            "@a = alias i8, ptr @a",
+            "1:1: this alias leads round in a circle, or through more than the limit of 256 others",
+        ),
         ("@s = constant [2 x i8] c\"ab", "1:25: this string or comment has no end"),
         ("define void @f() {;ret void", "1:18: this function's body has no end"),
         ("define ptx_kernel i32 @f() {;ret i32 0;}", "must return void and take a fixed number of parameters"),

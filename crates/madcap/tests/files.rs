@@ -29,7 +29,21 @@ fn matches_expected(case: &Case) -> Result<(), Failed> {
     assert_eq!(got.len(), wanted.len());
     let as_windows_saves_it = format!("\u{FEFF}{} ; größe", String::from_utf8_lossy(&case.text).replace('\n', "\r\n"));
     assert_eq!(outcome(as_windows_saves_it.as_bytes()), got);
+    if let Ok(code) = case.compile(&case.text) {
+        assert_eq!(outcome(&without_short_cuts(&case.text)), code);
+    }
     Ok(())
+}
+
+/// The reader takes whole phrases only where they have spaces.
+fn without_short_cuts(text: &[u8]) -> Vec<u8> {
+    let (mut in_string, mut in_comment) = (false, false);
+    let respell = |&byte: &u8| {
+        in_comment = byte != b'\n' && (in_comment || byte == b';' && !in_string);
+        in_string ^= byte == b'"' && !in_comment;
+        if byte == b' ' && !in_string && !in_comment { b'\t' } else { byte }
+    };
+    text.iter().map(respell).collect()
 }
 
 /// Whatever is done to an input, it compiles or gets an error that points into it. `ROUNDS` sets how long to try.

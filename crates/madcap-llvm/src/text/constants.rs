@@ -32,7 +32,7 @@ impl Parser<'_> {
         let token = self.next();
         match token.text {
             b"true" | b"false" => when(ty == Type::I1, Form::Bits((token.text == b"true").into())),
-            b"null" => when(ty.is_pointer() && !ty.is_vector(), Form::Bits(0)),
+            b"null" => when(ty.is_address(), Form::Bits(0)),
             b"none" => when(ty == Type::OPAQUE, Form::Bits(0)),
             b"zeroinitializer" => when(true, Form::Bits(0)),
             b"undef" | b"poison" => when(true, Form::Undef),

@@ -118,7 +118,7 @@ impl Editor<'_> {
                 self.learn(value, self.integer_bits(inst.op, inst.ty, inst.args));
                 self.f[value].flags = inst.flags | self.proven_flags(inst.op, inst.ty, inst.args);
             }
-        } else if inst.ty.is_pointer() && !inst.ty.is_vector() {
+        } else if inst.ty.is_address() {
             self.learn(value, self.pointer_bits(inst));
         }
     }

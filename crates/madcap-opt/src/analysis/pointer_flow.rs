@@ -29,13 +29,12 @@ impl<T: Copy + Eq> Flow<T> {
 /// that passes on the fact of its first operand. Each value changes at most twice, so the cost is linear.
 pub fn follow_pointers<T: Copy + Eq>(e: &Editor<'_>, source: impl Fn(Value) -> Option<Flow<T>>) -> Vec<Flow<T>> {
     const END: u32 = u32::MAX;
-    let is_address = |value: Value| e.ty(value).is_pointer() && !e.ty(value).is_vector();
     let mut facts = vec![Flow::Unset; e.f.value_count()];
     // For each value, a linked list of those that its fact flows into.
     let (mut first_edge, mut edges) = (vec![END; facts.len()], Vec::<(Value, u32)>::new());
     let mut changed = Vec::new();
-    let leaves = (0..facts.len() as u32).map(Value::from_u32).filter(|&value| e[value].op.is_leaf());
-    for value in leaves.chain(e.f.placed()).filter(|&value| is_address(value)) {
+    let leaves = e.f.values().filter(|&value| e[value].op.is_leaf());
+    for value in leaves.chain(e.f.placed()).filter(|&value| e.ty(value).is_address()) {
         let args = e.f.args(value);
         let inputs = match e[value].op {
             Op::Undef => continue,

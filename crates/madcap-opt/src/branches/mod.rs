@@ -141,15 +141,11 @@ impl Tidier {
     }
 }
 
-fn is_unreachable(e: &Editor<'_>, block: Block) -> bool {
-    matches!(e.f[block].insts[..], [only] if e[only].op == Op::Unreachable)
-}
-
 fn avoid_unreachable(e: &mut Editor<'_>, block: Block) -> bool {
     let &[a, b] = &e.f[block].succs[..] else { return false };
-    let is_decided = a == b || is_unreachable(e, a) || is_unreachable(e, b);
+    let is_decided = a == b || e.f.is_dead_end(a) || e.f.is_dead_end(b);
     if is_decided {
-        e.jump_to(block, if is_unreachable(e, a) { b } else { a });
+        e.jump_to(block, if e.f.is_dead_end(a) { b } else { a });
     }
     is_decided
 }
@@ -158,7 +154,7 @@ fn avoid_unreachable(e: &mut Editor<'_>, block: Block) -> bool {
 fn simplify_switch(e: &mut Editor<'_>, block: Block) -> bool {
     let (terminator, succs) = (e.f.terminator(block), e.f[block].succs.clone());
     let args = Values::from(e.f.args(terminator));
-    let default = if is_unreachable(e, succs[0]) { succs[succs.len() - 1] } else { succs[0] };
+    let default = if e.f.is_dead_end(succs[0]) { succs[succs.len() - 1] } else { succs[0] };
     let kept = || args.iter().zip(&succs).skip(1).filter(|(_, succ)| **succ != default);
     let count = kept().count();
     if count > 1 && count + 1 == succs.len() {

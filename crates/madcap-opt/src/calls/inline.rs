@@ -6,7 +6,7 @@
 use madcap_ir::*;
 
 use super::transplant::transplant;
-use super::{Body, CallGraph, index, is_discardable};
+use super::{Body, CallGraph, is_discardable};
 use crate::{Editor, Values};
 
 const LARGEST: usize = 500;
@@ -46,7 +46,7 @@ fn callee_of<'g>(e: &Editor<'_>, graph: &'g CallGraph, value: Value) -> Option<&
     let args = e.f.args(value);
     let Op::Symbol(named) = e[args[0]].op else { return None };
     let (symbol, 0) = e.module.resolve(named) else { return None };
-    let body = graph.bodies[index(symbol)].as_ref().filter(|body| body.is_ready)?;
+    let body = graph.bodies[symbol.index()].as_ref().filter(|body| body.is_ready)?;
     let (callee, caller) = (e.module.prototype(symbol)?, e.module.prototype(e.f.symbol)?);
     let (made, declared) = (&e.module.calls[call], &callee.signature);
     let shape = |param: &Param| (param.ty, param.by_value());
@@ -67,7 +67,7 @@ fn callee_of<'g>(e: &Editor<'_>, graph: &'g CallGraph, value: Value) -> Option<&
         || !shares_float_mode(&caller.attributes, &callee.attributes);
     let passes_slot = || args[1..].iter().any(|&arg| matches!(e[e.object_of(arg)].op, Op::Alloca(..)));
     let largest = match () {
-        _ if graph.mentions[index(symbol)] == 1 && is_discardable(&e.module.symbols[symbol]) => LARGEST_CALLED_ONCE,
+        _ if graph.mentions[symbol.index()] == 1 && is_discardable(&e.module.symbols[symbol]) => LARGEST_CALLED_ONCE,
         _ if passes_slot() => LARGEST_WITH_SLOT,
         _ => LARGEST,
     };

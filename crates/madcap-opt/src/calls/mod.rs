@@ -26,10 +26,6 @@ pub struct CallGraph {
     allowance: std::cell::Cell<usize>,
 }
 
-fn index(symbol: Symbol) -> usize {
-    symbol.as_u32() as usize
-}
-
 fn symbols_in(f: &Function) -> impl Iterator<Item = Symbol> {
     let operands = f.placed().flat_map(|value| f.args(value));
     operands.filter_map(|&arg| if let Op::Symbol(symbol) = f[arg].op { Some(symbol) } else { None })
@@ -57,12 +53,12 @@ impl CallGraph {
             allowance: (LEAST_ALLOWANCE + GROWTH * input).into(),
         };
         for f in functions {
-            let at = index(f.symbol);
+            let at = f.symbol.index();
             graph.bodies[at] = Some(Body { f, is_ready: false, size: 0 });
         }
         let mut mentions = std::mem::take(&mut graph.mentions);
         for named in module.symbols.keys().flat_map(|symbol| graph.named_by(module, symbol)) {
-            mentions[index(named)] += 1;
+            mentions[named.index()] += 1;
         }
         Self { mentions, ..graph }
     }
@@ -73,7 +69,7 @@ impl CallGraph {
             SymbolKind::Variable(Variable { initializer: Some(contents), .. }) => {
                 contents.relocations.iter().map(|relocation| relocation.symbol).collect()
             }
-            _ => self.bodies[index(symbol)].iter().flat_map(|body| symbols_in(&body.f)).collect(),
+            _ => self.bodies[symbol.index()].iter().flat_map(|body| symbols_in(&body.f)).collect(),
         }
     }
 
@@ -89,7 +85,7 @@ impl CallGraph {
         while let Some((symbol, is_done)) = pending.pop() {
             if is_done {
                 order.push(symbol);
-            } else if !std::mem::replace(&mut is_seen[index(symbol)], true) {
+            } else if !std::mem::replace(&mut is_seen[symbol.index()], true) {
                 pending.push((symbol, true));
                 pending.extend(self.named_by(module, symbol).into_iter().map(|named| (named, false)));
             }
@@ -99,15 +95,15 @@ impl CallGraph {
 
     /// Takes a body out, to be worked on.
     pub fn take(&mut self, symbol: Symbol) -> Option<Function> {
-        self.bodies[index(symbol)].take().map(|body| body.f)
+        self.bodies[symbol.index()].take().map(|body| body.f)
     }
 
     /// Puts a simplified body back, for its callers to inline.
     pub fn offer(&mut self, f: Function) {
         let leads_back = symbols_in(&f)
-            .any(|named| named == f.symbol || self.bodies[index(named)].as_ref().is_some_and(|b| b.size == 0));
+            .any(|named| named == f.symbol || self.bodies[named.index()].as_ref().is_some_and(|b| b.size == 0));
         let is_ready = !leads_back && !f.placed().any(|value| matches!(f[value].op, Op::DynamicAlloca(_)));
-        let at = index(f.symbol);
+        let at = f.symbol.index();
         self.bodies[at] = Some(Body { size: f.placed().count(), is_ready, f });
     }
 
@@ -115,9 +111,9 @@ impl CallGraph {
     /// the declaration of an empty variable, which no back end writes.
     pub fn finish(mut self, module: &mut Module) -> Vec<Function> {
         let mut is_needed = vec![false; self.bodies.len()];
-        self.reached(module).into_iter().for_each(|symbol| is_needed[index(symbol)] = true);
-        for (symbol, data) in module.symbols.iter_mut().filter(|(symbol, _)| !is_needed[index(*symbol)]) {
-            self.bodies[index(symbol)] = None;
+        self.reached(module).into_iter().for_each(|symbol| is_needed[symbol.index()] = true);
+        for (symbol, data) in module.symbols.iter_mut().filter(|(symbol, _)| !is_needed[symbol.index()]) {
+            self.bodies[symbol.index()] = None;
             data.linkage = Linkage::Internal;
             data.kind = SymbolKind::Variable(Variable {
                 ty: Type::I8,
@@ -131,7 +127,7 @@ impl CallGraph {
         }
         self.order
             .iter()
-            .filter_map(|&symbol| self.bodies[index(symbol)].take())
+            .filter_map(|&symbol| self.bodies[symbol.index()].take())
             .map(|body| compacted(&body.f))
             .collect()
     }

@@ -8,7 +8,7 @@ use crate::{Editor, Node};
 
 pub fn compare(e: &mut Editor<'_>, cond: IntCond, a: Value, b: Value) -> Option<Value> {
     let (Inst { op, ty, flags, args: [x, y, _], .. }, other) = (e[a], e[b]);
-    if ty.is_pointer() && !ty.is_vector() && cond.is_equality() {
+    if ty.is_address() && cond.is_equality() {
         let is_same_base = op == Op::PtrAdd && other.op == Op::PtrAdd && x == other.args[0];
         return match () {
             _ if is_same_base => Some(e.icmp(cond, y, other.args[1])),
@@ -33,7 +33,7 @@ pub fn compare(e: &mut Editor<'_>, cond: IntCond, a: Value, b: Value) -> Option<
             _ => None,
         };
     };
-    let number = |bits: u64| if cond.is_signed() { i128::from(ty.signed(bits)) } else { bits.into() };
+    let number = |bits| cond.reads(ty, bits);
     match op {
         Op::ZExt if is_extension && bound <= e.ty(x).mask() => Some(e.icmp(narrow_cond, x, bound)),
         Op::SExt if is_extension && e.ty(x).signed(bound) == ty.signed(bound) => Some(e.icmp(cond, x, bound)),
@@ -157,8 +157,7 @@ fn choice(e: &mut Editor<'_>, cond: IntCond, [x, y]: [Value; 2], [a, b]: [Value;
         Sgt | Sge => (Op::SMax, if cond == Sgt { 1 } else { -1 }),
     };
     // `x < 8 ? x : 7` is a minimum too.
-    let number =
-        |value| e.bits_of(value).map(|bits| if cond.is_signed() { ty.signed(bits).into() } else { i128::from(bits) });
+    let number = |value| e.bits_of(value).map(|bits| cond.reads(ty, bits));
     let is_next = number(y).is_some_and(|bound| number(b) == Some(bound + towards));
     (b == y || is_next).then(|| e.binary(op, a, b))
 }

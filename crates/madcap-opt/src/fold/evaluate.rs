@@ -41,5 +41,5 @@ pub fn evaluate(op: Op, ty: Type, [a, b, c]: [u64; 3]) -> Option<u64> {
 }
 
 pub fn compare(cond: IntCond, ty: Type, a: u64, b: u64) -> bool {
-    cond.holds(if cond.is_signed() { ty.signed(a).cmp(&ty.signed(b)) } else { a.cmp(&b) })
+    cond.holds(cond.reads(ty, a).cmp(&cond.reads(ty, b)))
 }

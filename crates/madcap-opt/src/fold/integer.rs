@@ -89,7 +89,7 @@ impl Editor<'_> {
         let (x, first) = (inner.args[0], self.bits_of(inner.args[1])?);
         let inner_flags = if inner.flags.contains(Flags::DISJOINT) { Flags::NO_WRAP } else { inner.flags };
         let (op, flags, combined) = match (inner.op, op) {
-            (Op::Add | Op::Or, Op::Add) if inner.op == Op::Add || inner.flags.contains(Flags::DISJOINT) => {
+            (Op::Add | Op::Or, Op::Add) if inner.is_sum() => {
                 let sum = first.wrapping_add(second);
                 let mut kept = flags & inner_flags;
                 if i128::from(ty.signed(first)) + i128::from(ty.signed(second)) != ty.signed(sum).into() {

@@ -68,7 +68,7 @@ pub fn merge_counters(e: &mut Editor<'_>) {
 
 /// Gives each phi that is one a sum, which for a counter that stays is itself.
 fn find_sums(e: &Editor<'_>, header: Block, back: usize, sums: &mut FxHashMap<Value, Sum>) {
-    let is_scalar = |&phi: &Value| e.ty(phi).is_small_int() || e.ty(phi).is_pointer() && !e.ty(phi).is_vector();
+    let is_scalar = |&phi: &Value| e.ty(phi).is_small_int() || e.ty(phi).is_address();
     let phis = || e.f.phis(header).iter().copied().filter(is_scalar);
     let start_of = |phi: Value| sum_of(e, &FxHashMap::default(), e[phi].args[1 - back], DEPTH);
     let step_of = |phi: Value| match e[e[phi].args[back]] {
@@ -105,11 +105,10 @@ fn find_sums(e: &Editor<'_>, header: Block, back: usize, sums: &mut FxHashMap<Va
 }
 
 fn sum_of(e: &Editor<'_>, sums: &FxHashMap<Value, Sum>, value: Value, depth: u32) -> Sum {
-    let Inst { op, flags, args: [a, b, _], .. } = e[value];
-    let adds = op == Op::Add || op == Op::PtrAdd || op == Op::Or && flags.contains(Flags::DISJOINT);
+    let Inst { op, args: [a, b, _], .. } = e[value];
     let sum = match op {
         Op::Phi => sums.get(&value).copied(),
-        _ if adds && depth > 0 => sum_of(e, sums, a, depth - 1).plus(sum_of(e, sums, b, depth - 1)),
+        _ if e[value].is_sum() && depth > 0 => sum_of(e, sums, a, depth - 1).plus(sum_of(e, sums, b, depth - 1)),
         _ => e.f.const_signed(value).map(|constant| Sum { constant, ..Sum::default() }),
     };
     sum.unwrap_or(Sum { rest: value, ..Sum::default() })

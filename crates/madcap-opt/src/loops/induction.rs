@@ -38,15 +38,13 @@ pub struct Counter {
 
 /// A value as another, which is nothing for a constant, plus a constant. Also gives that addition's wrap flags.
 fn split_constant(e: &Editor<'_>, value: Value) -> (Option<Value>, u64, Flags) {
-    let Inst { op, flags, .. } = e[value];
+    let inst @ Inst { op, flags, .. } = e[value];
     match op {
         Op::Const(bits) => (None, bits.get(), Flags::NO_WRAP),
-        Op::Add | Op::PtrAdd if let Some((base, added)) = e.with_constant(value, op) => (Some(base), added, flags),
-        Op::Or
-            if flags.contains(Flags::DISJOINT)
-                && let Some((base, added)) = e.with_constant(value, op) =>
+        _ if inst.is_sum()
+            && let Some((base, added)) = e.with_constant(value, op) =>
         {
-            (Some(base), added, Flags::NO_WRAP)
+            (Some(base), added, if op == Op::Or { Flags::NO_WRAP } else { flags })
         }
         _ => (Some(value), 0, Flags::NO_WRAP),
     }
@@ -139,7 +137,7 @@ impl Counter {
             let distance = i128::from(distance & ty.mask());
             return (distance % stride == 0).then(|| u64::try_from(distance / stride + 1).ok())?;
         }
-        let number = |bits: u64| if self.cond.is_signed() { i128::from(ty.signed(bits)) } else { bits.into() };
+        let number = |bits| self.cond.reads(ty, bits);
         let no_wrap = if self.cond.is_signed() { Flags::NSW } else { Flags::NUW };
         let is_exact = self.cond.holds(std::cmp::Ordering::Equal);
         let distance = (number(bound) - number(first)) * i128::from(self.step.signum()) + i128::from(is_exact);

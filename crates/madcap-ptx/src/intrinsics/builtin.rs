@@ -3,7 +3,7 @@
 use madcap_ir::*;
 use madcap_opt::Editor;
 
-use crate::select::TargetOp;
+use crate::ops::TargetOp;
 use crate::{Context, space};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,7 +82,6 @@ impl Builtin {
 
     /// Nothing if the operands do not suit it.
     pub fn expand(self, e: &mut Editor<'_>, cx: &Context<'_>, ty: Type, args: &[Value]) -> Option<Value> {
-        let is_address = |e: &Editor<'_>, value: Value| e.ty(value).is_pointer() && !e.ty(value).is_vector();
         let result = match (self, args) {
             (Self::Same(op), _) if args.iter().all(|&arg| e.ty(arg) == ty) => {
                 let shape = if ty.is_int() { Shape::Int(args.len()) } else { Shape::Float(args.len()) };
@@ -105,21 +104,21 @@ impl Builtin {
             (Self::DoubleFromWords, &[low, high]) if [e.ty(low), e.ty(high)] == [Type::I32; 2] => {
                 e.from_units(args, Type::F64)
             }
-            (Self::Cast, &[value]) if is_address(e, value) && ty.is_pointer() && !ty.is_vector() => {
-                e.cast(Op::SpaceCast, value, ty)
-            }
+            (Self::Cast, &[value]) if e.ty(value).is_address() && ty.is_address() => e.cast(Op::SpaceCast, value, ty),
             (Self::Cast, &[value]) => {
                 let is_number = |ty: Type| ty.is_small_int() || ty == Type::F32 || ty == Type::F64;
                 (is_number(ty) && is_number(e.ty(value)) && ty.width() == e.ty(value).width())
                     .then(|| e.cast(Op::Bitcast, value, ty))?
             }
-            (Self::ReadOnlyLoad, &[address, ref align @ ..]) if is_address(e, address) && e.types().is_sized(ty) => {
+            (Self::ReadOnlyLoad, &[address, ref align @ ..])
+                if e.ty(address).is_address() && e.types().is_sized(ty) =>
+            {
                 let align = align.first().and_then(|&align| e.bits_of(align)).filter(|&bytes| bytes > 0);
                 let align = Align::of(align.unwrap_or(e.types().align(ty)));
                 let address = e.cast(Op::SpaceCast, address, Type::pointer(space::GLOBAL));
                 e.load(ty, address, Access { hints: Hints::INVARIANT, ..Access::aligned(align) })
             }
-            (Self::Atomic(operation, scope), &[address, ref operands @ ..]) if is_address(e, address) => {
+            (Self::Atomic(operation, scope), &[address, ref operands @ ..]) if e.ty(address).is_address() => {
                 let suits = if operation.is_float() { ty.is_float() } else { ty.is_small_int() };
                 let access =
                     Access { ordering: Ordering::Relaxed, scope, ..Access::aligned(Align::of(e.types().size(ty))) };
@@ -135,7 +134,7 @@ impl Builtin {
                 e.int(ty, answer)
             }
             (Self::Trap, _) => e.flagged(TargetOp::Trap.into(), Type::VOID, Flags::WRITES, &[]),
-            (Self::SaveStack, []) if ty.is_pointer() && !ty.is_vector() => {
+            (Self::SaveStack, []) if ty.is_address() => {
                 let top = e.flagged(
                     TargetOp::SaveStack.into(),
                     Type::pointer(space::LOCAL),
@@ -144,7 +143,7 @@ impl Builtin {
                 );
                 e.cast(Op::SpaceCast, top, ty)
             }
-            (Self::RestoreStack, &[top]) if is_address(e, top) => {
+            (Self::RestoreStack, &[top]) if e.ty(top).is_address() => {
                 let top = e.cast(Op::SpaceCast, top, Type::pointer(space::LOCAL));
                 e.flagged(TargetOp::RestoreStack.into(), Type::VOID, Flags::READS | Flags::WRITES, &[top]);
                 Value::NONE

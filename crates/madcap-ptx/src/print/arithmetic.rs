@@ -3,7 +3,7 @@
 use madcap_opt::{Machine, is_register};
 
 use super::*;
-use crate::select::TargetOp;
+use crate::ops::TargetOp;
 
 /// `.s32`, `.f16x2` and so on. `letter` is `s`, `u` or `b`, for an integer or pointer.
 pub fn type_suffix(types: &Types, ty: Type, letter: char) -> &'static str {
@@ -150,7 +150,6 @@ impl<'a> Printer<'a> {
 
     fn target_op(&mut self, value: Value, op: TargetOp) -> Result<(), Fault> {
         let (ty, args) = (self.e.ty(value), self.e.f.args(value));
-
         match op {
             TargetOp::Mad => self.compute(("mad.lo", self.suffix(ty, 's')), value, args),
             TargetOp::WideSigned => self.compute("mul.wide.s32", value, args),

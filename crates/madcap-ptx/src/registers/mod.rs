@@ -11,7 +11,6 @@ mod coalesce;
 
 use madcap_ir::*;
 use madcap_opt::{Editor, is_register, part_type};
-
 use smallvec::SmallVec;
 
 use crate::Context;
@@ -108,7 +107,7 @@ fn register_count(types: &Types, ty: Type) -> u32 {
 impl Registers {
     /// `layout` has the blocks in the order in which they will be printed.
     pub fn assign(e: &Editor<'_>, cx: &Context<'_>, layout: &[Block]) -> Self {
-        let values = (0..e.f.value_count() as u32).map(Value::from_u32);
+        let values = e.f.values();
         let is_incoming = |&value: &Value| {
             matches!(e[value].op, Op::Param(_))
                 && e.uses(value) > 0

@@ -162,7 +162,7 @@ impl<'a> Survey<'a> {
         choices.instructions.iter().for_each(|(offset, name)| by_place.entry(*offset).or_default().push(name));
         by_place.values_mut().for_each(|names| (names.sort_unstable(), names.dedup()).1);
         // A packed instruction has the place of one of its two lanes.
-        let lanes = (0..e.f.value_count() as u32).map(Value::from_u32).filter_map(|value| match e[value] {
+        let lanes = e.f.values().filter_map(|value| match e[value] {
             Inst { op: Op::Extract(_), args: [pair, ..], .. } if matches!(e[pair].op.shape(), Shape::Float(2 | 3)) => {
                 Some([value, pair].map(|value| e.f.origin_of(value).offset).into())
             }

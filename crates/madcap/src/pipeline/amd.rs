@@ -7,9 +7,9 @@ use madcap_llvm::{Input, Settings};
 use madcap_opt::Editor;
 use madcap_opt::passes::*;
 
-use super::Pass;
 use super::Run::*;
 use super::When::*;
+use super::{Pass, optimizer};
 use crate::assembler::{self, Os};
 use crate::floats::{self, Choices, Survey};
 use crate::{Contraction, Diagnostic, Emit, Kernel, Options, Severity, Source, Trace};
@@ -66,9 +66,9 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
     madcap_opt::copy_aliased_definitions(&mut module, &mut functions, true);
     madcap_amdgpu::gather_constructors(&mut module, &mut functions);
     madcap_opt::copy_called_kernels(&mut module, &mut functions);
-    if options.optimizes_ir() || !input.libraries.is_empty() {
+    if optimizer::is_needed(options) {
         let program = program_of(&module, &[], target, options);
-        let optimized = super::optimize(&module, functions, |f| program.context(f), options, input, trace);
+        let optimized = optimizer::optimize(&module, functions, |f| program.context(f), options, input, trace);
         functions = optimized.map_err(|fault| input.explain(fault))?.finish(&mut module);
     }
     floats::check(&module, &functions, input, options, trace);

@@ -23,18 +23,18 @@ pub struct Batch<T, F> {
 impl<T: Send, F: Fn(Function, &mut Trace) -> T + Sync> Batch<T, F> {
     pub fn new(mut functions: Vec<Function>, jobs: usize, trace: &Trace, compile: F) -> Self {
         let mut slots = Vec::new();
-        slots.resize_with(functions.iter().map(|f| index(f.symbol) + 1).max().unwrap_or(0), || None);
+        slots.resize_with(functions.iter().map(|f| f.symbol.index() + 1).max().unwrap_or(0), || None);
         // Listings and times are those of one thread.
         let threads = if trace.time_passes || !trace.print_after.is_empty() { 1 } else { jobs.min(functions.len()) };
         if threads > 1 {
             // The largest go first, so that none is left to run alone at the end.
             functions.sort_by_key(Function::value_count);
             for (symbol, outcome) in in_parallel(std::mem::take(&mut functions), threads, trace, &compile) {
-                slots[index(symbol)] = Some(Slot::Done(outcome));
+                slots[symbol.index()] = Some(Slot::Done(outcome));
             }
         }
         for f in functions {
-            let at = index(f.symbol);
+            let at = f.symbol.index();
             slots[at] = Some(Slot::Waiting(f));
         }
         Self { slots, compile }
@@ -42,15 +42,11 @@ impl<T: Send, F: Fn(Function, &mut Trace) -> T + Sync> Batch<T, F> {
 
     /// Nothing if the symbol has no body.
     pub fn take(&mut self, symbol: Symbol, trace: &mut Trace) -> Option<T> {
-        Some(match self.slots.get_mut(index(symbol))?.take()? {
+        Some(match self.slots.get_mut(symbol.index())?.take()? {
             Slot::Waiting(f) => (self.compile)(f, trace),
             Slot::Done(outcome) => outcome,
         })
     }
-}
-
-fn index(symbol: Symbol) -> usize {
-    symbol.as_u32() as usize
 }
 
 fn in_parallel<T: Send>(

@@ -11,7 +11,6 @@ use madcap_ir::Fault;
 use madcap_opt::Editor;
 
 use self::batch::Batch;
-use self::optimizer::optimize;
 use crate::{Options, Trace};
 
 /// `C` is the back end's view of the function.

@@ -53,6 +53,11 @@ pub fn names() -> impl Iterator<Item = &'static str> + Clone {
     [SIMPLIFY, IMPROVE, FINISH].into_iter().flatten().map(|(name, ..)| *name).chain([LAST])
 }
 
+/// Whether [`optimize`] has anything to do.
+pub fn is_needed(options: &Options) -> bool {
+    options.optimizes_ir() || !options.libraries.is_empty()
+}
+
 pub fn optimize<M: Machine>(
     module: &Module,
     functions: Vec<Function>,

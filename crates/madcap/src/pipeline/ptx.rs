@@ -6,9 +6,9 @@ use madcap_opt::passes::*;
 use madcap_ptx::passes::*;
 use madcap_ptx::{Context, Program, Target};
 
-use super::Pass;
 use super::Run::*;
 use super::When::*;
+use super::{Pass, optimizer};
 use crate::floats::{self, Choices};
 use crate::{Diagnostic, Kernel, Options, Trace};
 
@@ -50,9 +50,9 @@ pub fn compile(input: Input<'_>, target: &Target, options: &Options, trace: &mut
     trace.lap("read");
     let survey = floats::settle(&mut module, &mut functions, input, options, trace);
     madcap_ptx::prepare(&mut module, &mut functions).map_err(|fault| input.explain(fault))?;
-    if options.optimizes_ir() || !input.libraries.is_empty() {
+    if optimizer::is_needed(options) {
         let program = Program::new(&module, &[], target);
-        let optimized = super::optimize(&module, functions, |f| program.context(f), options, input, trace);
+        let optimized = optimizer::optimize(&module, functions, |f| program.context(f), options, input, trace);
         functions = optimized.map_err(|fault| input.explain(fault))?.finish(&mut module);
     }
     floats::check(&module, &functions, input, options, trace);
