@@ -88,6 +88,12 @@ impl Inst {
         self.effects().contains(Flags::WRITES) || self.op.is_terminator()
     }
 
+    /// The operands with their padding, unless there are too many. A loop over these has no exit to mispredict.
+    #[inline]
+    pub fn padded_args(&self) -> Option<[Value; 3]> {
+        (self.count != POOLED).then_some(self.args)
+    }
+
     #[inline]
     fn pooled(&self) -> Option<std::ops::Range<usize>> {
         (self.count == POOLED).then(|| self.args[0].index()..self.args[0].index() + self.args[1].index())

@@ -35,8 +35,12 @@ pub fn verify(module: &Module, f: &Function) -> Result<(), Fault> {
                 return Err(fault(value, "a block must end with its one terminator".into()));
             }
             checker.check(value, block).map_err(|rule| fault(value, checker.explain(value, rule)))?;
-            for (position, &arg) in f.args(value).iter().enumerate().filter(|(_, arg)| !f[**arg].op.is_leaf()) {
+            for (position, &arg) in f.args(value).iter().enumerate() {
                 let (home, place) = places[arg.index()];
+                if place == 0 && f[arg].op.is_leaf() {
+                    checker.check_size(f[arg].ty).map_err(|rule| fault(value, checker.explain(value, rule)))?;
+                    continue;
+                }
                 let user = if is_phi { data.preds[position] } else { block };
                 let in_order = is_phi || home != block || place as usize <= index;
                 let dominated = !dominators.is_reachable(user) || in_order && dominators.dominates(home, user);
@@ -104,7 +108,6 @@ impl Checker<'_> {
             Shape::Other => {}
         }
         self.check_size(ty)?;
-        args.iter().try_for_each(|&arg| self.check_size(self.f[arg].ty))?;
         let succs = self.f[block].succs.len();
         match op {
             Op::ICmp(_) => need(

@@ -19,13 +19,17 @@ pub fn remove_dead_code(e: &mut Editor<'_>) {
             }
             let mut next = Some(value);
             while let Some(user) = next {
-                for &arg in e.f.args(user) {
+                let mut count = |arg: Value| {
                     let count = &mut uses[arg.index()];
                     if *count == PASSED_OVER {
                         (*count, dead) = (0, dead - 1);
                         revived.push(arg);
                     }
                     *count += 1;
+                };
+                match e[user].padded_args() {
+                    Some(args) => args.into_iter().for_each(count),
+                    None => e.f.args(user).iter().for_each(|&arg| count(arg)),
                 }
                 next = revived.pop();
             }

@@ -287,6 +287,14 @@ impl<'m> Editor<'m> {
 
     #[inline]
     pub(crate) fn update_operands(&mut self, value: Value) {
+        let is_current = |arg: Value| self.facts[arg.index()].replacement == Value::NONE;
+        if !self[value].padded_args().is_some_and(|[a, b, c]| is_current(a) & is_current(b) & is_current(c)) {
+            self.follow_replacements(value);
+        }
+    }
+
+    #[inline(never)]
+    fn follow_replacements(&mut self, value: Value) {
         for arg in self.f.args_mut(value) {
             while let Some(new) = self.facts[arg.index()].replacement.some() {
                 *arg = new;

@@ -73,15 +73,13 @@ fn put_packed(out: &mut Vec<u8>, bytes: u64, count: usize) {
 
 impl Print for u32 {
     #[inline]
-    fn print(mut self, out: &mut Vec<u8>) {
-        if self >= 100_000_000 {
+    fn print(self, out: &mut Vec<u8>) {
+        if self >= 10_000 {
             return u64::from(self).print(out);
         }
-        let (mut digits, mut count) = (0, 0);
-        while count == 0 || self > 0 {
-            (digits, count, self) = (digits << 8 | u64::from(self % 10 + 48), count + 1, self / 10);
-        }
-        put_packed(out, digits, count);
+        let digits = u32::from_le_bytes([1000, 100, 10, 1].map(|unit| (self / unit % 10) as u8));
+        let zeros = (digits | 1 << 24).trailing_zeros() / 8;
+        put_packed(out, ((digits | u32::from_le_bytes(*b"0000")) >> (8 * zeros)).into(), 4 - zeros as usize);
     }
 }
 

@@ -190,6 +190,7 @@ impl Registers {
     fn each_register(&self, e: &Editor<'_>, value: Value, visit: &mut impl FnMut(Virtual)) {
         match self.place(value) {
             Place::Register(only) if is_register(e.ty(value)) => visit(only),
+            Place::Inline(leaf) if e[leaf].op != Op::Build => {}
             _ => self.each_of_several(e, value, visit),
         }
     }
