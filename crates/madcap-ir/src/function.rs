@@ -303,6 +303,17 @@ impl Function {
         self.mask(self[shuffle].op, self[shuffle].ty)
     }
 
+    /// Whether a vector is made by repeating one lane.
+    pub fn is_splat(&self, value: Value) -> bool {
+        let (Inst { op, ty, .. }, args) = (self[value], self.args(value));
+        ty.is_vector()
+            && match op {
+                Op::Shuffle(_) => self.shuffle_mask(value).windows(2).all(|pair| pair[0] == pair[1]),
+                Op::Build => args.len() == ty.lanes() as usize && args.iter().all(|&lane| lane == args[0]),
+                _ => matches!(op, Op::Const(_)),
+            }
+    }
+
     /// The lanes that an [`Op::Shuffle`] with this result type picks.
     pub fn mask(&self, op: Op, ty: Type) -> &[u32] {
         match op {

@@ -39,6 +39,7 @@ mod portable;
 mod products;
 mod promote_slots;
 mod read_only;
+mod reciprocals;
 mod share;
 mod sink;
 mod split_aggregates;
@@ -85,6 +86,7 @@ pub mod passes {
     pub use crate::products::reduce_products;
     pub use crate::promote_slots::promote_slots;
     pub use crate::read_only::{mark_read_only_loads, mark_unwritten_parameters};
+    pub use crate::reciprocals::share_reciprocals;
     pub use crate::share::share_across_branches;
     pub use crate::sink::sink;
     pub use crate::split_aggregates::split_aggregates;

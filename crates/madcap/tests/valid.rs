@@ -109,6 +109,24 @@ fn masked_accesses() {
     }
 }
 
+#[test]
+fn masks_that_repeat_one_lane() {
+    for (lane, loaded, stored) in [(0, [10, 11, 12, 13], [10, 11, 12, 13]), (1, [14, 15, 16, 17], [14, 15, 16, 17])] {
+        let mask = format!("%all = shufflevector M %m, M poison, V splat (i32 {lane})");
+        check(&format!("{mask};%r = call V @llvm.masked.load(G align 16 %q, M %all, V %a)"), &loaded);
+        check(&format!("{mask};call void @llvm.masked.store(V %b, G %p, M %all)"), &stored);
+    }
+}
+
+#[test]
+fn short_exponents_are_signed() {
+    check(
+        "%e = trunc V %a to <4 x i8>;%n = sub <4 x i8> splat (i8 11), %e
+        %f = call <4 x float> @llvm.ldexp(<4 x float> splat (float 64.0), <4 x i8> %n);%r = fptosi <4 x float> %f to V",
+        &[128, 64, 32, 16],
+    );
+}
+
 /// The blocks that an expansion adds must not disturb the phis and stack slots around it.
 #[test]
 fn masked_accesses_in_a_loop() {

@@ -1,6 +1,7 @@
 //! The intrinsics that take a mask of lanes: `masked.*`, `vp.*` and histograms.
 //!
-//! An access to memory gets a branch for each lane. Anything else ignores its mask, since the other lanes are poison.
+//! An access to memory gets a branch for each lane, unless all lanes share one condition. Anything else ignores its
+//! mask, since the other lanes are poison.
 
 use madcap_ir::*;
 
@@ -149,7 +150,12 @@ impl Body {
         if !is_scattered && layout == Layout::Lanes && u64::from(module.types.lane_bits(ty)) != 8 * size {
             return None;
         }
-        let (align, mut lanes) = (align.unwrap_or(Align::of(size)), self.lanes_of(data)?);
+        let align = align.unwrap_or(Align::of(size));
+        if !is_scattered && layout == Layout::Lanes && self.f.is_splat(mask) {
+            let is_active = self.emit(Op::Extract(0), Type::I1, &[mask]);
+            return Some(self.access_if(is_active, stores, base, data, Access::aligned(align)));
+        }
+        let mut lanes = self.lanes_of(data)?;
         for ((lane, is_active), index) in lanes.iter_mut().zip(self.lanes_of(mask)?).zip(0..) {
             let (address, access) = match layout {
                 _ if is_scattered => {
@@ -158,13 +164,7 @@ impl Body {
                 Layout::Lanes => (base, Access::aligned(align).advanced(u64::from(index) * size)),
                 _ => (base, Access::aligned(align.min(Align::of(size)))),
             };
-            let value = *lane;
-            *lane = match stores {
-                true => self.only_if(is_active, Value::NONE, |body| {
-                    body.emit(Op::Store(access), Type::VOID, &[address, value])
-                }),
-                false => self.only_if(is_active, value, |body| body.emit(Op::Load(access), ty.lane(), &[address])),
-            };
+            *lane = self.access_if(is_active, stores, address, *lane, access);
             if layout == Layout::Packed {
                 let step = self.emit(Op::ZExt, Type::I32, &[is_active]);
                 base = self.indexed(module, ty.lane(), base, step)?;
@@ -173,6 +173,16 @@ impl Body {
             }
         }
         Some(if stores { Value::NONE } else { self.emit(Op::Build, ty, &lanes) })
+    }
+
+    /// `data` is what to store, or what a load gives where the condition does not hold.
+    fn access_if(&mut self, condition: Value, stores: bool, address: Value, data: Value, access: Access) -> Value {
+        match stores {
+            true => {
+                self.only_if(condition, Value::NONE, |body| body.emit(Op::Store(access), Type::VOID, &[address, data]))
+            }
+            false => self.only_if(condition, data, |body| body.emit(Op::Load(access), body.ty(data), &[address])),
+        }
     }
 
     /// The value that `then` makes where a condition holds, else `otherwise`.

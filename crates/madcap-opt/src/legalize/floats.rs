@@ -62,6 +62,10 @@ pub fn expand(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
             e.select(unordered, nan, number)
         }
         Op::FRem => remainder(e, a, args[1]),
+        Op::Ldexp if e.ty(args[1]).width() < 32 => {
+            let exponent = e.cast(Op::SExt, args[1], Type::I32);
+            e.node(Node { args: &[a, exponent], ..node })
+        }
         Op::Ldexp => scale(e, a, args[1]),
         Op::FrexpFraction => split_exponent(e, a)[0],
         Op::FrexpExponent => {
@@ -186,11 +190,10 @@ fn remainder(e: &mut Editor<'_>, x: Value, y: Value) -> Value {
 }
 
 /// `ldexp`, as three multiplications. Those before the last stay clear of the denormals, so only it rounds.
-fn scale(e: &mut Editor<'_>, mut value: Value, exponent: Value) -> Value {
+fn scale(e: &mut Editor<'_>, mut value: Value, mut exponent: Value) -> Value {
     let ty = e.ty(value);
     let (most, precision) = (bias(ty) as i64, i64::from(ty.fraction_bits()) + 1);
     let (least, step_down) = (1 - most, 1 - most + precision);
-    let mut exponent = e.resize(exponent, Type::int(e.ty(exponent).width().max(32)), Op::SExt);
     exponent = e.binary(Op::SMin, exponent, 3 * most);
     exponent = e.binary(Op::SMax, exponent, least + 2 * step_down);
     exponent = e.cast(Op::Trunc, exponent, Type::I32);

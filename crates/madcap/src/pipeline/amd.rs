@@ -31,6 +31,7 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("share-across-branches",  AfterOptimizer, Shared(share_across_branches)),
     ("reduce-strength",        Optimizing, Shared(reduce_strength)),
     ("reduce-products",        Optimizing, Shared(reduce_products)),
+    ("share-reciprocals",      Optimizing, Shared(share_reciprocals)),
     ("merge-counters",         Optimizing, Shared(merge_counters)),
     ("merge-accesses",         Optimizing, Shared(merge_accesses)),
     ("share-bases",            Optimizing, Shared(share_bases)),

@@ -28,6 +28,7 @@ fn passes<'p>() -> &'p [Pass<Context<'p>>] { &[
     ("remove-dead-code",      Optimizing, Shared(remove_dead_code)),
     ("share-across-branches", AfterOptimizer, Shared(share_across_branches)),
     ("reduce-products",       Optimizing, Shared(reduce_products)),
+    ("share-reciprocals",     Optimizing, Shared(share_reciprocals)),
     ("merge-counters",        Optimizing, Shared(merge_counters)),
     ("merge-accesses",        Optimizing, Shared(merge_accesses)),
     ("gather-bytes",          AfterOptimizer, Shared(gather_bytes)),
