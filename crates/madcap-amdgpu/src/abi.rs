@@ -1,6 +1,6 @@
 //! Where a kernel finds its arguments and inputs, and how functions call each other, compatibly with LLVM.
 
-use madcap_amd_isa::{Feature, Generation, Target};
+use madcap_amd_isa::{Feature, Generation, Inst, Op as I, Target};
 use madcap_ir::*;
 
 use crate::code::{Inputs, KernelSetup};
@@ -21,6 +21,8 @@ pub const RETURN_ADDRESS: u16 = 30;
 pub const STACK_POINTER: u16 = 32;
 pub const FRAME_POINTER: u16 = 33;
 pub const STACK_ALIGN: u32 = 16;
+/// An instruction can name no more, nor more accumulators.
+pub const NUMBERED_VGPRS: u32 = 256;
 
 /// The SGPRs for `inreg` arguments, in order.
 pub fn argument_sgprs(target: &Target) -> impl Iterator<Item = u32> + use<> {
@@ -53,6 +55,11 @@ pub fn is_callee_saved(target: &Target, bank: crate::mir::Bank, number: u16) -> 
 /// Whether the stack is reached by `scratch_*` instructions, and not through a buffer descriptor in s[0:3].
 pub fn has_flat_scratch(target: &Target) -> bool {
     target.has(Feature::ArchitectedFlatScratch)
+}
+
+/// Whether an SGPR is part of the way to the stack. Only a kernel that makes no calls needs no pointers for that.
+pub fn leads_to_stack(target: &Target, number: u16, has_pointers: bool) -> bool {
+    number < 4 && !has_flat_scratch(target) || has_pointers && (STACK_POINTER..=FRAME_POINTER).contains(&number)
 }
 
 /// The stack pointer counts the bytes of the whole wave where the stack is a buffer.
@@ -151,4 +158,19 @@ pub fn least_occupancy(target: &Target, group_size: u32) -> u32 {
 /// A function may be called from the largest of groups.
 pub fn callee_vgpr_limit(target: &Target) -> u32 {
     vgprs_for_occupancy(target, least_occupancy(target, 1024))
+}
+
+/// How many SGPRs a function may number, leaving room for VCC and its kin.
+pub fn sgpr_limit(target: &Target) -> u32 {
+    match target.generation {
+        _ if target.has(Feature::SgprInitBug) => 90,
+        Generation::Gfx6 | Generation::Gfx7 => 100,
+        _ => target.sgpr_count().into(),
+    }
+}
+
+/// gfx90a takes a wrong amount for a 64-bit shift from the last VGPR that a wave has.
+pub fn reads_past_shift_amount(inst: &Inst, target: &Target) -> bool {
+    target.generation == Generation::Gfx90a
+        && matches!(inst.op(), I::V_LSHLREV_B64 | I::V_LSHRREV_B64 | I::V_ASHRREV_I64)
 }

@@ -7,8 +7,7 @@ use madcap_ir::{LineId, Symbol};
 #[derive(Clone)]
 pub struct Code {
     pub symbol: Symbol,
-    /// Each block falls through to the next, unless it ends with an instruction that always leaves it.
-    pub blocks: Vec<CodeBlock>,
+    pub items: Vec<Item>,
     /// The text of each [`Note::Assembly`], with its operands filled in.
     pub assembly: Vec<String>,
     pub usage: Usage,
@@ -20,12 +19,6 @@ pub struct Code {
     pub callees: Vec<Symbol>,
     pub calls_indirectly: bool,
     pub has_dynamic_slots: bool,
-}
-
-#[derive(Clone, Default)]
-pub struct CodeBlock {
-    /// Only the last two can be branches.
-    pub items: Vec<Item>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,8 +33,10 @@ pub struct Item {
 pub enum Note {
     #[default]
     None,
-    /// It branches to the block with this index.
+    /// It branches to the label with this number.
     Branch(u32),
+    /// Not an instruction.
+    Label(u32),
     /// Its literal is half of the distance to a symbol, or to the symbol's entry in the global offset table, from the
     /// address that the `s_getpc_b64` before it gave.
     Distance { symbol: Symbol, through_table: bool, high: bool },
@@ -123,5 +118,37 @@ pub struct KernelSetup {
 impl From<Inst> for Item {
     fn from(inst: Inst) -> Self {
         Self { inst, note: Note::None, line: LineId::default() }
+    }
+}
+
+/// Items that are to go into the code, in order, each with the position of the item that it goes before.
+#[derive(Clone, Default)]
+pub struct Additions {
+    pub list: Vec<(usize, Item)>,
+    /// Where the next one goes.
+    pub position: usize,
+}
+
+impl Additions {
+    pub fn push(&mut self, item: Item) {
+        self.list.push((self.position, item));
+    }
+
+    /// Moves each item of the code once.
+    pub fn apply<'a>(additions: impl DoubleEndedIterator<Item = &'a (usize, Item)> + Clone, items: &mut Vec<Item>) {
+        let (mut end, mut shift) = (items.len(), additions.clone().count());
+        items.extend(additions.clone().map(|&(_, item)| item));
+        for &(position, item) in additions.rev() {
+            items.copy_within(position..end, position + shift);
+            (end, shift) = (position, shift - 1);
+            items[position + shift] = item;
+        }
+    }
+}
+
+impl Extend<Item> for Additions {
+    #[inline]
+    fn extend<T: IntoIterator<Item = Item>>(&mut self, items: T) {
+        items.into_iter().for_each(|item| self.push(item));
     }
 }

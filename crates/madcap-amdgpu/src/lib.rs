@@ -72,7 +72,7 @@ pub fn generate(
     }
     let mut code = finish::finish(selected, &allocation, cx, e.f.origin)?;
     done("finish");
-    protect::protect(&mut code, cx.target);
+    protect::protect(&mut code, cx);
     done("protect");
     Ok(code)
 }

@@ -97,6 +97,14 @@ pub struct Instr {
     pub origin: Origin,
 }
 
+/// A byte for each slot, which is one if the slot is in the set. Vector instructions can make that.
+pub type Slots = u64;
+
+#[inline]
+fn slot_if(slot: Slot, is_included: bool) -> Slots {
+    Slots::from(is_included) << (8 * slot.index())
+}
+
 impl Instr {
     pub fn new(inst: Inst, origin: Origin) -> Self {
         Self { inst, regs: [0; Slot::COUNT], traits: Traits::empty(), note: Note::None, origin }
@@ -107,36 +115,35 @@ impl Instr {
         self.traits.intersects(traits)
     }
 
-    /// A bit for each slot.
     #[inline]
-    pub fn written_slots(&self) -> u32 {
-        let bit = |slot: Slot, is_set: bool| u32::from(is_set) << slot.index();
-        bit(Slot::DST, true)
-            | bit(Slot::DST1, true)
-            | bit(Slot::SRC0, self.has(Traits::SWAPS))
-            | bit(Slot::DATA, self.has(Traits::RETURNS_IN_DATA))
+    pub fn written_slots(&self) -> Slots {
+        slot_if(Slot::DST, true)
+            | slot_if(Slot::DST1, true)
+            | slot_if(Slot::SRC0, self.has(Traits::SWAPS))
+            | slot_if(Slot::DATA, self.has(Traits::RETURNS_IN_DATA))
     }
 
     #[inline]
-    pub fn read_slots(&self) -> u32 {
-        0xFF << Slot::SRC0.index() & 0xFF | u32::from(self.has(Traits::UPDATES)) << Slot::DST.index()
+    pub fn read_slots(&self) -> Slots {
+        Slots::from_le_bytes([0, 0, 1, 1, 1, 1, 1, 1]) | slot_if(Slot::DST, self.has(Traits::UPDATES))
     }
 
     /// The slots that have a virtual register and pass a test.
     #[inline]
-    pub fn slots(&self, test: impl Fn(Operand) -> bool) -> u32 {
-        (0..Slot::COUNT)
-            .fold(0, |slots, slot| slots | u32::from((self.regs[slot] != 0) & test(self.inst.operands[slot])) << slot)
+    pub fn slots(&self, test: impl Fn(Operand) -> bool) -> Slots {
+        Slots::from_le_bytes(std::array::from_fn(|slot| {
+            u8::from((self.regs[slot] != 0) & test(self.inst.operands[slot]))
+        }))
     }
 
     #[inline]
     pub fn writes_slot(&self, slot: usize) -> bool {
-        self.written_slots() >> slot & 1 != 0
+        self.written_slots().to_le_bytes()[slot] != 0
     }
 
     #[inline]
     pub fn reads_slot(&self, slot: usize) -> bool {
-        self.read_slots() >> slot & 1 != 0
+        self.read_slots().to_le_bytes()[slot] != 0
     }
 
     #[inline]
@@ -147,9 +154,9 @@ impl Instr {
 
     /// Visits the registers of some slots, which must all have virtual ones.
     #[inline]
-    pub fn each_in(&self, mut slots: u32, mut visit: impl FnMut(Reg)) {
+    pub fn each_in(&self, mut slots: Slots, mut visit: impl FnMut(Reg)) {
         while slots != 0 {
-            let slot = slots.trailing_zeros() as usize % Slot::COUNT;
+            let slot = slots.trailing_zeros() as usize / 8;
             slots &= slots - 1;
             let first = self.regs[slot];
             for reg in first..first + Reg::from(self.inst.operands[slot].dwords()) {

@@ -9,44 +9,58 @@ const FIRST_AGPR: u16 = 768;
 
 /// It is empty for an operand that is not a register.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Run {
-    first: u16,
-    end: u16,
-}
+pub struct Run(u32);
 
 impl Run {
-    pub const VCC: Self = Self { first: VCC, end: VCC + 2 };
-    pub const M0: Self = Self { first: 124, end: 125 };
-    pub const EXEC: Self = Self { first: 126, end: 128 };
+    pub const VCC: Self = Self::new(VCC, VCC + 2);
+    pub const M0: Self = Self::new(124, 125);
+    pub const EXEC: Self = Self::new(126, 128);
     /// The scalar registers, and the vector ones.
-    pub const FILES: [Self; 2] = [Self { first: 0, end: VCC + 2 }, Self { first: FIRST_VGPR, end: FIRST_AGPR + 256 }];
+    pub const FILES: [Self; 2] = [Self::new(0, VCC + 2), Self::new(FIRST_VGPR, FIRST_AGPR + 256)];
     /// Not a register, but what a load straight to LDS writes.
-    pub const LDS: Self = Self { first: FIRST_AGPR + 256, end: FIRST_AGPR + 257 };
+    pub const LDS: Self = Self::new(FIRST_AGPR + 256, FIRST_AGPR + 257);
+
+    /// One word lets all the operands of an instruction be converted at once.
+    const fn new(first: u16, end: u16) -> Self {
+        Self((end as u32) << 16 | first as u32)
+    }
+
+    #[inline]
+    fn first(self) -> i32 {
+        self.0 as i32 & 0xFFFF
+    }
+
+    #[inline]
+    fn end(self) -> i32 {
+        self.0 as i32 >> 16
+    }
 
     #[inline]
     pub fn of(operand: Operand) -> Self {
-        let (code, len) = (operand.code(), u16::from(operand.dwords()));
-        let is_register = !(Self::EXEC.end..FIRST_VGPR).contains(&code) & (code != Operand::NULL.code()) & (len != 0);
-        if is_register { Self { first: code, end: code + len } } else { Self::default() }
+        let (code, len) = (i32::from(operand.code()), i32::from(operand.dwords()));
+        let is_register = ((code < Self::EXEC.end()) | (code >= FIRST_VGPR.into()))
+            & (code != Operand::NULL.code().into())
+            & (len != 0);
+        Self((((code + len) << 16 | code) & -i32::from(is_register)) as u32)
     }
 
     #[inline]
     pub fn overlaps(self, other: Self) -> bool {
-        (self.first < other.end) & (other.first < self.end)
+        (self.first() < other.end()) & (other.first() < self.end())
     }
 
     pub fn is_empty(self) -> bool {
-        self.end == 0
+        self.0 == 0
     }
 
     pub fn is_vector(self) -> bool {
-        self.first >= FIRST_VGPR
+        self.first() >= FIRST_VGPR.into()
     }
 
     /// A bit for each scalar register.
     #[inline]
     pub fn scalars(self) -> u128 {
-        if self.is_vector() { 0 } else { ((1 << (self.end - self.first)) - 1) << self.first }
+        if self.is_vector() || self.is_empty() { 0 } else { ((1 << (self.end() - self.first())) - 1) << self.first() }
     }
 }
 
@@ -60,9 +74,7 @@ pub struct Operands {
 impl Operands {
     #[inline]
     pub fn of(inst: &Inst) -> Self {
-        let mut runs = [Run::default(); Slot::COUNT];
-        runs.iter_mut().zip(&inst.operands).for_each(|(run, &operand)| *run = Run::of(operand));
-        let [mut result, mut second, a, b, mut c, d, e, f] = runs;
+        let [mut result, mut second, a, b, mut c, d, e, f] = inst.operands.map(Run::of);
         let implicit = match inst.op() {
             _ if inst.form() == Form::Dual => {
                 // Either half may accumulate.
@@ -120,6 +132,7 @@ pub fn is_vector_memory(format: Format) -> bool {
 
 pub fn is_transcendental(inst: &Inst) -> bool {
     inst.row.format == Format::Vop1
+        && inst.op() != I::V_MOV_B32
         && matches!(inst.op().name().get(2..5), Some("exp" | "log" | "rcp" | "rsq" | "sqr" | "sin" | "cos"))
 }
 

@@ -1,6 +1,6 @@
 //! Checks an allocation against liveness that is worked out afresh, before any copy is coalesced.
 
-use super::liveness::Liveness;
+use super::liveness::{Liveness, Scope};
 use super::{Allocation, VCC, alignment};
 use crate::abi;
 use crate::mir::{Bank, Mir, Reg, Traits};
@@ -29,28 +29,25 @@ pub fn check(mir: &Mir, allocation: &Allocation, target: &madcap_amd_isa::Target
             }
         }
     }
-    for liveness in [true, false].map(|scalar| Liveness::of(mir, scalar, false)) {
-        let mut stretches: Vec<_> = (0..)
-            .zip(&liveness.stretches)
-            .flat_map(|(reg, all)| all.iter().map(move |stretch| (reg, *stretch)))
-            .collect();
-        stretches.sort_unstable_by_key(|&(reg, stretch)| (mir.bank(reg) as u8, number(reg), stretch.start));
-        for sharing in stretches.chunk_by(|a, b| (mir.bank(a.0), number(a.0)) == (mir.bank(b.0), number(b.0))) {
-            let (mut end, mut holds) = (0, 0);
-            for &(reg, stretch) in sharing {
-                // Inline assembly may name one register as an input and as an output.
-                if stretch.start < end && stretch.holds != holds && mir.group(reg).fixed.is_none() {
-                    return Err(format!("{} holds two values at point {}", name(reg), stretch.start));
-                }
-                let next_call = liveness.calls.get(liveness.calls.partition_point(|&call| call < stretch.start));
-                if next_call.is_some_and(|&call| call < stretch.end)
-                    && !abi::is_callee_saved(target, mir.bank(reg), number(reg))
-                {
-                    return Err(format!("{} is live across a call that may overwrite it", name(reg)));
-                }
-                if stretch.end > end {
-                    (end, holds) = (stretch.end, stretch.holds);
-                }
+    let liveness = Liveness::of(mir, Scope { has_scalars: true, joins_clauses: false, lingers: false });
+    let mut stretches: Vec<_> =
+        (0..).zip(&liveness.stretches).flat_map(|(reg, all)| all.iter().map(move |stretch| (reg, *stretch))).collect();
+    stretches.sort_unstable_by_key(|&(reg, stretch)| (mir.bank(reg) as u8, number(reg), stretch.start));
+    for sharing in stretches.chunk_by(|a, b| (mir.bank(a.0), number(a.0)) == (mir.bank(b.0), number(b.0))) {
+        let (mut end, mut holds) = (0, 0);
+        for &(reg, stretch) in sharing {
+            // Inline assembly may name one register as an input and as an output.
+            if stretch.start < end && stretch.holds != holds && mir.group(reg).fixed.is_none() {
+                return Err(format!("{} holds two values at point {}", name(reg), stretch.start));
+            }
+            let next_call = liveness.calls.get(liveness.calls.partition_point(|&call| call < stretch.start));
+            if next_call.is_some_and(|&call| call < stretch.end)
+                && !abi::is_callee_saved(target, mir.bank(reg), number(reg))
+            {
+                return Err(format!("{} is live across a call that may overwrite it", name(reg)));
+            }
+            if stretch.end > end {
+                (end, holds) = (stretch.end, stretch.holds);
             }
         }
     }

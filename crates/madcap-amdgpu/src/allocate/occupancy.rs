@@ -16,6 +16,12 @@ impl RegSet {
         set
     }
 
+    pub fn below(end: u16) -> Self {
+        Self(std::array::from_fn(|word| {
+            u64::MAX.checked_shr(64 - u32::from(end).saturating_sub(64 * word as u32).min(64)).unwrap_or(0)
+        }))
+    }
+
     pub fn contains(self, number: u16) -> bool {
         self.0.get(usize::from(number / 64)).is_some_and(|word| word >> (number % 64) & 1 != 0)
     }
@@ -68,43 +74,86 @@ impl Not for RegSet {
     }
 }
 
-/// Points are kept in chunks of this many, so that a long stretch costs a step for each chunk and not for each point.
-const CHUNK: usize = 32;
+/// Two stretches overlap if one holds the other's start, so only the points at which one starts need a place.
+pub struct Timeline {
+    /// By point: how many such points come before it.
+    places: Vec<u32>,
+}
 
-pub struct Occupancy {
-    points: Vec<RegSet>,
-    /// By chunk: what is taken at all of its points, which those need not say again, and what is taken at any.
+impl Timeline {
+    pub fn new(end: Point) -> Self {
+        Self { places: vec![0; end as usize + 1] }
+    }
+
+    #[inline]
+    pub fn mark(&mut self, start: Point) {
+        self.places[start as usize] = 1;
+    }
+
+    /// Follows the marking of all starts.
+    pub fn numbered(mut self) -> Self {
+        let mut count = 0;
+        self.places.iter_mut().for_each(|place| count += std::mem::replace(place, count));
+        self
+    }
+
+    #[inline]
+    fn places(&self, stretch: &Stretch) -> Range<usize> {
+        self.places[stretch.start as usize] as usize..self.places[stretch.end as usize] as usize
+    }
+}
+
+/// Places are the leaves of a tree with so many branches at each node, so that a long stretch costs few steps.
+const FAN: usize = 16;
+
+/// What is taken at all places below each node of one depth, which those need not say again, and what is taken at any.
+struct Level {
     everywhere: Vec<RegSet>,
     somewhere: Vec<RegSet>,
 }
 
-/// The chunks that a stretch covers, and the points before and after them, each within one chunk.
+pub struct Occupancy<'t> {
+    timeline: &'t Timeline,
+    leaves: Vec<RegSet>,
+    /// From the leaves' parents upward.
+    levels: Vec<Level>,
+}
+
+/// Takes from a range of nodes those that make up whole parents, and gives those parents and the nodes on either side.
 #[inline]
-fn parts(start: Point, end: Point) -> (Range<usize>, [Range<usize>; 2]) {
-    let (start, end) = (start as usize, end as usize);
-    let first = start.next_multiple_of(CHUNK).min(end);
-    let last = (end / CHUNK * CHUNK).max(first);
-    (first / CHUNK..last / CHUNK, [start..first, last..end])
+fn parts(Range { start, end }: Range<usize>, has_parents: bool) -> (Range<usize>, [Range<usize>; 2]) {
+    match (start.div_ceil(FAN), end / FAN) {
+        (first, last) if first < last && has_parents => (first..last, [start..first * FAN, last * FAN..end]),
+        _ => (0..0, [start..end, 0..0]),
+    }
 }
 
 #[inline]
-fn union(start: RegSet, sets: &[RegSet]) -> RegSet {
-    sets.iter().fold(start, |all, &set| all | set)
+fn union(start: RegSet, sets: &[RegSet], ranges: [Range<usize>; 2]) -> RegSet {
+    ranges.into_iter().fold(start, |all, range| sets[range].iter().fold(all, |all, &set| all | set))
 }
 
-impl Occupancy {
-    pub fn new(end: Point) -> Self {
-        let chunks = vec![RegSet::default(); end as usize / CHUNK + 1];
-        Self { points: vec![RegSet::default(); end as usize], everywhere: chunks.clone(), somewhere: chunks }
+impl<'t> Occupancy<'t> {
+    pub fn new(timeline: &'t Timeline) -> Self {
+        let (count, nothing) =
+            (timeline.places[timeline.places.len() - 1] as usize, |count| vec![RegSet::default(); count]);
+        let counts =
+            std::iter::successors(Some(count), |&count| (count > 2 * FAN).then(|| count.div_ceil(FAN))).skip(1);
+        let levels = counts.map(|count| Level { everywhere: nothing(count), somewhere: nothing(count) }).collect();
+        Self { timeline, leaves: nothing(count), levels }
     }
 
     pub fn take_at(&mut self, point: Point, registers: RegSet) {
-        for taken in [&mut self.points[point as usize], &mut self.somewhere[point as usize / CHUNK]] {
-            *taken = *taken | registers;
+        let mut node = self.timeline.places[point as usize] as usize;
+        self.leaves[node] = self.leaves[node] | registers;
+        for level in &mut self.levels {
+            node /= FAN;
+            level.somewhere[node] = level.somewhere[node] | registers;
         }
     }
 
     /// The registers of a file at which a run with these members could start.
+    #[inline]
     pub fn free_for(&self, members: &[Stretches], file: RegSet) -> RegSet {
         match members {
             [only] => file & !self.taken_in(only),
@@ -116,31 +165,65 @@ impl Occupancy {
 
     pub fn give(&mut self, members: &[Stretches], first: u16) {
         for (member, number) in members.iter().zip(usize::from(first)..) {
-            let add =
-                |sets: &mut [RegSet]| sets.iter_mut().for_each(|set| set.0[number / 64 % 4] |= 1 << (number % 64));
-            for &Stretch { start, end, .. } in member {
-                let (chunks, [before, after]) = parts(start, end);
-                add(&mut self.points[before]);
-                add(&mut self.points[after]);
-                add(&mut self.everywhere[chunks]);
-                add(&mut self.somewhere[start as usize / CHUNK..(end as usize).div_ceil(CHUNK)]);
+            let add = |set: &mut RegSet| set.0[number / 64 % 4] |= 1 << (number % 64);
+            for places in member.iter().map(|stretch| self.timeline.places(stretch)) {
+                let (mut ends, mut above) = ([places.start, places.end - 1], self.levels.len());
+                let (mut whole, sides) = parts(places, above > 0);
+                sides.into_iter().for_each(|side| self.leaves[side].iter_mut().for_each(add));
+                for Level { everywhere, somewhere } in &mut self.levels {
+                    (ends, above) = ([ends[0] / FAN, ends[1] / FAN], above - 1);
+                    ends.into_iter().for_each(|end| add(&mut somewhere[end]));
+                    if !whole.is_empty() {
+                        let sides;
+                        (whole, sides) = parts(whole, above > 0);
+                        for side in sides {
+                            everywhere[side.clone()].iter_mut().for_each(add);
+                            somewhere[side].iter_mut().for_each(add);
+                        }
+                    }
+                }
             }
         }
     }
 
     /// The registers that are taken anywhere in some stretches.
-    #[inline]
     fn taken_in(&self, stretches: &[Stretch]) -> RegSet {
         let mut taken = RegSet::default();
-        for stretch in stretches {
-            let (chunks, ends) = parts(stretch.start, stretch.end);
-            taken = union(taken, &self.somewhere[chunks]);
-            for points in ends {
-                if !points.is_empty() {
-                    taken = union(taken | self.everywhere[points.start / CHUNK], &self.points[points]);
+        for places in stretches.iter().map(|stretch| self.timeline.places(stretch)) {
+            let (mut ends, mut above) = ([places.start, places.end - 1], self.levels.len());
+            let (mut whole, mut sides) = parts(places, above > 0);
+            taken = union(taken, &self.leaves, sides);
+            for Level { everywhere, somewhere } in &self.levels {
+                (ends, above) = ([ends[0] / FAN, ends[1] / FAN], above - 1);
+                taken = taken | everywhere[ends[0]] | everywhere[ends[1]];
+                if !whole.is_empty() {
+                    (whole, sides) = parts(whole, above > 0);
+                    taken = union(taken, somewhere, sides);
                 }
             }
         }
         taken
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_register_is_taken_in_just_the_stretches_that_meet_its_own() {
+        const END: Point = 2000;
+        let timeline = Timeline { places: (0..=END).collect() };
+        let bounds = [0, 1, 15, 16, 17, 255, 256, 300, 512, 1025, 1792, 1999, END];
+        let pairs = bounds.into_iter().flat_map(|start| bounds.map(|end| Stretch { start, end, holds: 0 }));
+        let stretches: Vec<_> = pairs.filter(|stretch| stretch.start < stretch.end).collect();
+        let mut occupancy = Occupancy::new(&timeline);
+        (0..)
+            .zip(&stretches)
+            .for_each(|(number, &stretch)| occupancy.give(&[Stretches::from_slice(&[stretch])], number));
+        for a in &stretches {
+            let meeting = (0..).zip(&stretches).filter(|(_, b)| a.start < b.end && b.start < a.end);
+            assert!(occupancy.taken_in(&[*a]) == RegSet::of(meeting.map(|(number, _)| number)), "{a:?}");
+        }
     }
 }

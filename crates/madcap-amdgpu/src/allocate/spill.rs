@@ -156,6 +156,7 @@ impl<'a> Spiller<'a> {
             (self.rounds[usize::from(is_scalar)], self.has_room_for_batches && self.rounds[0] <= 2);
         for block in 0..mir.blocks.len() {
             let old = std::mem::take(&mut mir.blocks[block].code);
+            self.code.reserve(old.len());
             // The temporaries that hold each run of registers, and where they were filled.
             let mut fetched = FxHashMap::default();
             let mut rest = &old[..];
@@ -179,8 +180,7 @@ impl<'a> Spiller<'a> {
         fetched: &mut FxHashMap<(Reg, usize), (Reg, usize)>,
     ) {
         let home_of = |reg: Reg| homes.get(reg as usize).copied().flatten();
-        let first = mir.instrs[unit[0] as usize];
-        self.origin = first.origin;
+        self.origin = mir.instrs[unit[0] as usize].origin;
         if !self.unsaved.is_empty()
             && (self.unsaved.is_full(self.code.len())
                 || unit.iter().any(|&index| self.needs_saves(mir, index, &home_of)))
@@ -188,10 +188,14 @@ impl<'a> Spiller<'a> {
             self.save_loaded(mir);
         }
         let has_barrier = unit.iter().any(|&index| mir.instrs[index as usize].has(Traits::BARRIER));
-        let names_spilled = |&index: &u32| mir.instrs[index as usize].regs.iter().any(|&reg| home_of(reg).is_some());
+        let names_spilled = |&index: &u32| {
+            let instr = &mir.instrs[index as usize];
+            instr.regs.iter().any(|&reg| reg != 0 && home_of(reg).is_some())
+        };
         if !has_barrier && !unit.iter().any(names_spilled) {
-            return self.code.extend(unit);
+            return unit.iter().for_each(|&index| self.code.push(index));
         }
+        let first = mir.instrs[unit[0] as usize];
         if unit.len() == 1 && self.rewrite_move(mir, &first, &home_of) {
             first.each_write(|_| fetched.clear());
             return;
@@ -200,8 +204,9 @@ impl<'a> Spiller<'a> {
         let (mut temporaries, mut saves) = (Vec::<(std::ops::Range<Reg>, Reg)>::new(), Vec::new());
         for &index in unit {
             for slot in (0..Slot::COUNT).rev() {
+                let Some(home) = home_of(mir.instrs[index as usize].regs[slot]) else { continue };
                 let instr = mir.instrs[index as usize];
-                let (run, Some(home)) = (instr.run(slot), home_of(instr.regs[slot])) else { continue };
+                let run = instr.run(slot);
                 if let Home::Accumulator(accumulator) = home
                     && self.takes_accumulators(&instr, slot)
                 {
@@ -422,16 +427,21 @@ impl<'a> Spiller<'a> {
     pub fn finish(self, mir: &mut Mir, allocation: &mut Allocation) {
         let is_vector = |&(reg, _): &(usize, &u16)| mir.bank(reg as Reg) == Bank::Vector;
         let lowest = allocation.lane_vgprs.iter().copied().min().unwrap_or(0);
-        let above = allocation
-            .numbers
-            .iter()
-            .enumerate()
-            .filter(is_vector)
-            .map(|(_, &number)| number + 1)
-            .max()
-            .unwrap_or(0)
-            .max(allocation.carrier.map_or(0, |carrier| carrier + 1));
-        if above < lowest {
+        let above = || {
+            allocation
+                .numbers
+                .iter()
+                .enumerate()
+                .filter(is_vector)
+                .map(|(_, &number)| number + 1)
+                .max()
+                .unwrap_or(0)
+                .max(allocation.carrier.map_or(0, |carrier| carrier + 1))
+        };
+        if lowest > 0
+            && let above = above()
+            && above < lowest
+        {
             let free = (above.max(if self.is_kernel { 3 } else { abi::SPARE_VGPRS.end })..)
                 .filter(|&number| !mir.has_calls || abi::is_callee_saved(self.target, Bank::Vector, number));
             allocation.lane_vgprs = free.take(allocation.lane_vgprs.len()).collect();

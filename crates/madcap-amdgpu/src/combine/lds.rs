@@ -44,6 +44,9 @@ impl Unpaired {
 
 impl Combiner<'_> {
     pub(super) fn pair_lds_accesses(&mut self, index: u32) {
+        if self.lds.waiting.is_empty() && !self.instr(index).has(Traits::PLAIN) {
+            return;
+        }
         let second = *self.instr(index);
         let is_store = second.has(Traits::WRITES_LDS);
         let is_movable = second.has(Traits::PLAIN)

@@ -28,8 +28,7 @@ struct Combiner<'a> {
     is_dead: Vec<bool>,
     /// The first instruction since the block began, or since the lanes may have changed.
     horizon: u32,
-    /// The block so far.
-    code: Vec<u32>,
+
     lds: lds::Unpaired,
 }
 
@@ -40,20 +39,20 @@ pub fn combine(mir: &mut Mir, target: &Target) {
         instr.each_write(|reg| uses[reg as usize].writes += 1);
     }
     let is_dead = vec![false; mir.instrs.len()];
-    let mut combiner =
-        Combiner { mir, target, uses, is_dead, horizon: 0, code: Vec::new(), lds: lds::Unpaired::default() };
+    let mut combiner = Combiner { mir, target, uses, is_dead, horizon: 0, lds: lds::Unpaired::default() };
     for block in 0..combiner.mir.blocks.len() {
-        combiner.block(block);
+        if combiner.mir.blocks[block].code.len() > 1 {
+            combiner.block(block);
+        }
     }
 }
 
 impl Combiner<'_> {
     fn block(&mut self, block: usize) {
-        let mut old = std::mem::take(&mut self.mir.blocks[block].code);
-        self.horizon = old.first().copied().unwrap_or(0);
+        let mut code = std::mem::take(&mut self.mir.blocks[block].code);
+        self.horizon = code.first().copied().unwrap_or(0);
         self.lds.clear();
-        for &index in &old {
-            self.code.push(index);
+        for &index in &code {
             let instr = &self.mir.instrs[index as usize];
             if instr.inst[Slot::DST].is(madcap_amd_isa::Operand::EXEC) {
                 self.horizon = index;
@@ -72,10 +71,9 @@ impl Combiner<'_> {
             let uses = &mut self.uses;
             self.mir.instrs[index as usize].each_write(|reg| uses[reg as usize].writer = Some(index));
         }
-        old.clear();
-        self.lds.finish(&mut self.code);
-        old.extend(self.code.drain(..).filter(|&index| self.is_dead.get(index as usize) != Some(&true)));
-        self.mir.blocks[block].code = old;
+        self.lds.finish(&mut code);
+        code.retain(|&index| self.is_dead.get(index as usize) != Some(&true));
+        self.mir.blocks[block].code = code;
     }
 
     fn instr(&self, index: u32) -> &Instr {

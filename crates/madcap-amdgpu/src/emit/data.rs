@@ -50,7 +50,11 @@ impl Listing<'_> {
         for relocation in relocations.iter().map(Some).chain([None]) {
             let end = relocation.map_or(size, |relocation| relocation.offset) as usize;
             let given = &bytes[done.min(bytes.len())..end.min(bytes.len())];
-            given.chunks(32).for_each(|chunk| put_line!(self.text, "\t.ascii {}", quoted(chunk)));
+            match &mut self.encoded {
+                Some(encoded) => encoded.extend_from_slice(given),
+                None => given.chunks(32).for_each(|chunk| put_line!(self.text, "\t.ascii {}", quoted(chunk))),
+            }
+            self.place_encoded();
             if end > done + given.len() {
                 put_line!(self.text, "\t.zero {}", end - done - given.len());
             }

@@ -70,7 +70,7 @@ impl Listing<'_> {
     fn total_usage(&self, root: Symbol, totals: &mut FxHashMap<Symbol, Option<(Usage, bool)>>) -> (Usage, bool) {
         // Any function keeps within these, whoever compiled it.
         let foreign = Usage {
-            sgprs: crate::finish::sgpr_limit(self.program.target),
+            sgprs: abi::sgpr_limit(self.program.target),
             vgprs: abi::callee_vgpr_limit(self.program.target),
             ..Usage::default()
         };

@@ -33,7 +33,7 @@ pub struct Listing<'p> {
     program: &'p Program<'p>,
     os: Os,
     text: String,
-    /// For an object, the instructions that name no symbol are encoded at once, and how many bytes of them the text has placed.
+    /// For an object, the data and the instructions that name no symbol are encoded at once, and how many bytes of them the text has placed.
     encoded: Option<Vec<u8>>,
     placed: usize,
     /// The functions that have been written, without their instructions.

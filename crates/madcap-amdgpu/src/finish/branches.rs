@@ -3,7 +3,7 @@
 use madcap_amd_isa::{Format, Modifier, Op as I, Operand, Slot, Target};
 
 use super::instruction;
-use crate::code::{CodeBlock, Item, Note};
+use crate::code::{Additions, Item, Note};
 
 /// So many instructions run with no lanes in about the time that a branch takes.
 const LONGEST_UNSKIPPED: usize = 12;
@@ -30,52 +30,82 @@ fn is_harmless_without_lanes(item: &Item) -> bool {
         && (is_plain_scalar || !format.is_scalar_alu())
 }
 
-pub fn tidy(blocks: &mut [CodeBlock], target: &Target) {
-    shorten_forward_branches(blocks, target);
-    close_loops(blocks, target);
+/// Takes the position at which each block ends. Labels then stand for the blocks that are branched to.
+pub fn tidy(items: &mut Vec<Item>, ends: &[usize], target: &Target) {
+    let starts = || [&0].into_iter().chain(ends);
+    let mut rest = &mut items[..];
+    let mut blocks: Vec<_> =
+        starts().zip(ends).map(|(start, end)| rest.split_off_mut(..end - start).unwrap_or_default()).collect();
+    shorten_forward_branches(&mut blocks, target);
+    close_loops(&mut blocks, target);
+    let (is_target, lengths) =
+        (targets(&blocks), blocks.iter().map(|block| block.len()).chain([0]).collect::<Vec<_>>());
+    let mut labels = Additions::default();
+    for (index, (&start, len)) in starts().zip(lengths).enumerate() {
+        if is_target[index] {
+            labels.push(Item { note: Note::Label(index as u32), ..instruction(target, I::S_NOP).into() });
+        }
+        if len > 0 && start != labels.position {
+            items.copy_within(start..start + len, labels.position);
+        }
+        labels.position += len;
+    }
+    items.truncate(labels.position);
+    Additions::apply(labels.list.iter(), items);
 }
 
-/// A branch over a jump becomes the opposite branch to where the jump goes.
-fn close_loops(blocks: &mut [CodeBlock], target: &Target) {
+/// By block, and then for the end of the code.
+fn targets(blocks: &[&mut [Item]]) -> Vec<bool> {
     let mut is_target = vec![false; blocks.len() + 1];
-    for item in blocks.iter().flat_map(|block| block.items.iter().rev().take(2)) {
+    // Only the last two items of a block can be branches.
+    for item in blocks.iter().flat_map(|block| block.iter().rev().take(2)) {
         if let Note::Branch(to) = item.note {
             is_target[to as usize] = true;
         }
     }
-    let filled: Vec<_> = (0..blocks.len()).filter(|&index| !blocks[index].items.is_empty()).collect();
+    is_target
+}
+
+/// A branch over a jump becomes the opposite branch to where the jump goes.
+fn close_loops(blocks: &mut [&mut [Item]], target: &Target) {
+    let is_target = targets(blocks);
+    let filled: Vec<_> = (0..blocks.len()).filter(|&index| !blocks[index].is_empty()).collect();
     for &[first, second, third] in filled.array_windows() {
-        if let (Some(&branch), &[jump]) = (blocks[first].items.last(), &blocks[second].items[..])
+        if let (Some(&branch), &[jump]) = (blocks[first].last(), &blocks[second][..])
             && (branch.note, jump.inst.op()) == (Note::Branch(third as u32), I::S_BRANCH)
             && !is_target[first + 1..=second].contains(&true)
             && let Some(op) = inverted(branch.inst.op())
         {
-            blocks[first].items.pop();
-            blocks[first].items.push(Item { inst: instruction(target, op), ..jump });
-            blocks[second].items.clear();
+            blocks[first]
+                .last_mut()
+                .into_iter()
+                .for_each(|last| *last = Item { inst: instruction(target, op), ..jump });
+            blocks[second] = &mut [];
         }
     }
 }
 
-fn shorten_forward_branches(blocks: &mut [CodeBlock], target: &Target) {
+fn shorten_forward_branches(blocks: &mut [&mut [Item]], target: &Target) {
     // By block: where the wave goes on from there, past blocks that do nothing. It is known for those further down.
     let mut landings: Vec<u32> = (0..=blocks.len() as u32).collect();
     let mut next_filled = landings.clone();
     for index in (0..blocks.len()).rev() {
-        let (block, later) = blocks[index..].split_first_mut().unwrap_or_else(|| unreachable!());
-        let (items, next) = (&mut block.items, landings[index + 1]);
+        let (items, later) = blocks[index..].split_first_mut().unwrap_or_else(|| unreachable!());
+        let next = landings[index + 1];
         for item in items.iter_mut().rev().take(2) {
             if let Note::Branch(to) = &mut item.note {
                 *to = landings[*to as usize];
             }
         }
-        while items.pop_if(|last| last.note == Note::Branch(next)).is_some() {}
+        while items.last().is_some_and(|last| last.note == Note::Branch(next)) {
+            items.split_off_last_mut();
+        }
         if let [.., first, second] = &mut items[..]
             && (first.note, second.inst.op()) == (Note::Branch(next), I::S_BRANCH)
             && let Some(op) = inverted(first.inst.op())
         {
             (first.inst, first.note) = (instruction(target, op), second.note);
-            items.pop();
+            items.split_off_last_mut();
         }
         if let Some(&Item { inst, note: Note::Branch(to), .. }) = items.last()
             && inst.op() == I::S_CBRANCH_EXECZ
@@ -85,9 +115,9 @@ fn shorten_forward_branches(blocks: &mut [CodeBlock], target: &Target) {
                 next_filled.get(block as usize + 1).copied()
             });
             let mut skipped =
-                filled.take_while(|&block| block < to).flat_map(|block| &later[block as usize - index - 1].items);
+                filled.take_while(|&block| block < to).flat_map(|block| later[block as usize - index - 1].iter());
             if skipped.by_ref().take(LONGEST_UNSKIPPED).all(is_harmless_without_lanes) && skipped.next().is_none() {
-                items.pop();
+                items.split_off_last_mut();
             }
         }
         match items[..] {

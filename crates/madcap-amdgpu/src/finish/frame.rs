@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::with_operands;
 use crate::allocate::{Allocation, stack_access};
-use crate::code::{CodeBlock, Item};
+use crate::code::{Additions, Item};
 use crate::mir::Bank;
 use crate::select::Selected;
 use crate::{Context, abi};
@@ -74,8 +74,9 @@ impl<'a> Frame<'a> {
         let is_free = |number: &u16| {
             !used.contains(number) && (!mir.has_calls || abi::is_callee_saved(self.target, Bank::Vector, *number))
         };
-        if let Some(free) =
-            (abi::SPARE_VGPRS.end..cx.vgpr_limit().min(256) as u16).find(is_free).filter(|_| scalars >= FEWEST)
+        if let Some(free) = (abi::SPARE_VGPRS.end..cx.vgpr_limit().min(abi::NUMBERED_VGPRS) as u16)
+            .find(is_free)
+            .filter(|_| scalars >= FEWEST)
         {
             self.in_lanes = self.saved.drain(..scalars).collect();
             self.saved_whole.push(Operand::vgpr(free as u8));
@@ -93,11 +94,12 @@ impl<'a> Frame<'a> {
     }
 
     /// Gives the bytes of stack that the function needs.
-    pub fn surround(mut self, blocks: &mut [CodeBlock]) -> u32 {
+    pub fn surround(mut self, items: &mut Vec<Item>) -> u32 {
         let mir = &self.selected.mir;
         let bytes = mir.frame_bytes.next_multiple_of(4) + 4 * (self.saved.len() + self.saved_whole.len()) as u32;
         let bytes = if mir.has_calls { bytes.next_multiple_of(abi::STACK_ALIGN) } else { bytes };
         let scaled = bytes.wrapping_mul(abi::stack_scale(self.target));
+        let mut epilogue = Vec::new();
         if self.selected.kernel.is_some() {
             if (bytes > 0 || mir.has_calls) && !abi::has_flat_scratch(self.target) {
                 self.find_scratch();
@@ -111,14 +113,7 @@ impl<'a> Frame<'a> {
             }
             self.transfer_lanes(false);
             self.transfer_saved(false);
-            for block in blocks
-                .iter_mut()
-                .filter(|block| block.items.last().is_some_and(|last| last.inst.op() == I::S_SETPC_B64))
-            {
-                let before_return = block.items.len() - 1;
-                block.items.splice(before_return..before_return, self.code.iter().copied());
-            }
-            self.code.clear();
+            epilogue = std::mem::take(&mut self.code);
             self.transfer_saved(true);
             self.transfer_lanes(true);
             if mir.has_calls {
@@ -126,7 +121,15 @@ impl<'a> Frame<'a> {
                 self.emit_with_constant(I::S_ADD_U32, &[STACK_POINTER, STACK_POINTER, STACK_POINTER], scaled);
             }
         }
-        blocks[0].items.splice(0..0, self.code);
+        let mut out = Additions::default();
+        out.extend(self.code);
+        if let Some(position) =
+            items.iter().rposition(|item| item.inst.op() == I::S_SETPC_B64).filter(|_| !epilogue.is_empty())
+        {
+            out.position = position;
+            out.extend(epilogue);
+        }
+        Additions::apply(out.list.iter(), items);
         bytes + mir.outgoing_bytes
     }
 

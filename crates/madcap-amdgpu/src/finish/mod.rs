@@ -1,20 +1,22 @@
 //! From allocated machine IR to real instructions, each in its shortest form.
 
+mod assembly;
 mod branches;
 mod frame;
 mod pairs;
 mod shorten;
 
-use madcap_amd_isa::{Feature, Generation, Inst, Op as I, Operand, Slot, Target};
+use madcap_amd_isa::{Inst, Op as I, Operand, Slot, Target};
 use madcap_ir::{Fault, Origin};
 
 pub use self::branches::inverted;
 use self::frame::Frame;
-use crate::Context;
+use self::pairs::Pairing;
 use crate::allocate::{Allocation, VCC};
-use crate::code::{Code, CodeBlock, Item, Note, Usage};
-use crate::mir::{Assembly, AssemblyOperand, Instr, Mir, Traits};
+use crate::code::{Code, Item, Note, Usage};
+use crate::mir::{AssemblyOperand, Instr, Traits};
 use crate::select::Selected;
+use crate::{Context, abi};
 
 /// An instruction that the GPU is known to have.
 pub fn instruction(target: &Target, op: I) -> Inst {
@@ -28,22 +30,14 @@ pub fn with_operands(target: &Target, op: I, operands: &[Operand]) -> Inst {
     inst
 }
 
-/// How many SGPRs a function may number, leaving room for VCC and its kin.
-pub fn sgpr_limit(target: &Target) -> u32 {
-    match target.generation {
-        _ if target.has(Feature::SgprInitBug) => 90,
-        Generation::Gfx6 | Generation::Gfx7 => 100,
-        _ => target.sgpr_count().into(),
-    }
-}
-
 pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, origin: Origin) -> Result<Code, Fault> {
     let (mir, target) = (&selected.mir, cx.target);
     const FIRST_BODY: usize = 1;
-    let mut choices = Vec::new();
-    let mut blocks = Vec::with_capacity(mir.blocks.len());
+    let (mut choices, mut ends, pairing) = (Vec::new(), Vec::with_capacity(mir.blocks.len()), Pairing::of(target));
+    // There is room for what protects it, too.
+    let mut items = Vec::with_capacity(2 * mir.instrs.len());
     for block in &mir.blocks {
-        let (mut items, mut has_lds_bound) = (Vec::with_capacity(block.code.len()), blocks.len() != FIRST_BODY);
+        let (start, mut has_lds_bound) = (items.len(), ends.len() != FIRST_BODY);
         for instr in block.code.iter().map(|&index| &mir.instrs[index as usize]) {
             if selected.needs_lds_bound && !instr.has(Traits::GLUED) && !std::mem::replace(&mut has_lds_bound, true) {
                 items.push(with_operands(target, I::S_MOV_B32, &[Operand::M0, frame::ALL_ONES]).into());
@@ -72,16 +66,19 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
                     choices
                         .push((instr.origin.offset, name.trim_end_matches("_e32").trim_end_matches("_e64").to_owned()));
                 }
-                shorten::push(&mut items, Item { inst, note: instr.note, line: instr.origin.line }, target);
+                shorten::push(&mut items, start, Item { inst, note: instr.note, line: instr.origin.line }, target);
             }
         }
-        pairs::pair_up(&mut items, target);
-        blocks.push(CodeBlock { items });
+        if let Some(pairing) = pairing.filter(|_| items.len() > start + 1) {
+            let len = pairing.apply(&mut items[start..], target);
+            items.truncate(start + len);
+        }
+        ends.push(items.len());
     }
-    branches::tidy(&mut blocks, target);
-    let stack_bytes = Frame::of(&selected, allocation, cx).surround(&mut blocks);
+    branches::tidy(&mut items, &ends, target);
+    let stack_bytes = Frame::of(&selected, allocation, cx).surround(&mut items);
     let assembly =
-        mir.assembly.iter().map(|assembly| fill_in(assembly, mir, allocation, cx)).collect::<Result<_, _>>()?;
+        mir.assembly.iter().map(|text| assembly::fill_in(text, mir, allocation, cx)).collect::<Result<_, _>>()?;
     let markers = mir.assembly.iter().flat_map(|assembly| &assembly.operands).filter_map(|operand| match operand {
         AssemblyOperand::Register(index, _) => Some(numbered(&mir.instrs[*index as usize], allocation)),
         AssemblyOperand::Text(_) => None,
@@ -92,12 +89,8 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
         spilled_vgprs: allocation.spilled_vgprs,
         ..Usage::default()
     };
-    blocks
-        .iter()
-        .flat_map(|block| &block.items)
-        .map(|item| item.inst)
-        .chain(markers)
-        .for_each(|inst| usage.include(&inst, target));
+    items.iter().for_each(|item| usage.include(&item.inst, target));
+    markers.for_each(|marker| usage.include(&marker, target));
     if selected.kernel.is_some() {
         (usage.sgprs, usage.vgprs) =
             (usage.sgprs.max(u32::from(selected.wave_offset) + 1), usage.vgprs.max(selected.input_vgprs));
@@ -106,7 +99,7 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
     Ok(Code {
         choices,
         symbol: cx.symbol,
-        blocks,
+        items,
         assembly,
         usage,
         kernel,
@@ -128,72 +121,17 @@ fn numbered(instr: &Instr, allocation: &Allocation) -> Inst {
 
 impl Usage {
     fn include(&mut self, inst: &Inst, target: &Target) {
-        for operand in &inst.operands {
-            let end = u32::from(operand.index()) + u32::from(operand.dwords());
-            match operand.code() {
-                ..VCC => self.sgprs = self.sgprs.max(end),
-                _ if operand.is_agpr() => self.agprs = self.agprs.max(end),
-                _ if operand.is_vector() => self.vgprs = self.vgprs.max(end),
-                _ => {}
-            }
+        for operand in inst.operands.iter().filter(|operand| !operand.is_off()) {
+            let count = match operand.code() {
+                ..VCC => &mut self.sgprs,
+                _ if operand.is_agpr() => &mut self.agprs,
+                _ if operand.is_vector() => &mut self.vgprs,
+                _ => continue,
+            };
+            *count = (*count).max(u32::from(operand.index()) + u32::from(operand.dwords()));
         }
-        if reads_past_shift_amount(inst, target) && inst[Slot::SRC0].is_vector() {
+        if abi::reads_past_shift_amount(inst, target) && inst[Slot::SRC0].is_vector() {
             self.vgprs = self.vgprs.max(u32::from(inst[Slot::SRC0].index()) + 2);
         }
-    }
-}
-
-/// gfx90a takes a wrong amount for a 64-bit shift from the last VGPR that a wave has.
-pub fn reads_past_shift_amount(inst: &Inst, target: &Target) -> bool {
-    target.generation == Generation::Gfx90a
-        && matches!(inst.op(), I::V_LSHLREV_B64 | I::V_LSHRREV_B64 | I::V_ASHRREV_I64)
-}
-
-/// Puts the operands of inline assembly in the places of `$0` and `${0}`.
-fn fill_in(assembly: &Assembly, mir: &Mir, allocation: &Allocation, cx: &Context<'_>) -> Result<String, Fault> {
-    let text = String::from_utf8_lossy(&assembly.text);
-    let (mut filled, mut rest) = (String::new(), &text[..]);
-    while let Some((before, after)) = rest.split_once('$') {
-        filled += before;
-        let name;
-        (name, rest) = match after.strip_prefix('{').and_then(|inside| inside.split_once('}')) {
-            Some(parts) => parts,
-            None if after.starts_with('$') => after.split_at(1),
-            None => after.split_at(after.bytes().take_while(u8::is_ascii_digit).count()),
-        };
-        filled += &match name
-            .split(':')
-            .next()
-            .and_then(|number| number.parse().ok())
-            .and_then(|index: usize| assembly.operands.get(index))
-        {
-            Some(AssemblyOperand::Text(text)) => text.clone(),
-            Some(&AssemblyOperand::Register(index, slot)) => {
-                register_text(numbered(&mir.instrs[index as usize], allocation)[slot])
-            }
-            None if name == "$" => name.into(),
-            None if name == ":uid" => format!("{}{}", cx.symbol.as_u32(), assembly.origin.offset),
-            None => return Err(cx.unsupported(assembly.origin, format_args!("the inline assembly operand '${name}'"))),
-        };
-    }
-    Ok(filled + rest)
-}
-
-fn register_text(operand: Operand) -> String {
-    let (file, first) = (
-        if operand.is_agpr() {
-            'a'
-        } else if operand.is_vector() {
-            'v'
-        } else {
-            's'
-        },
-        u32::from(operand.index()),
-    );
-    match (operand.dwords(), !operand.is_vector() && first >= VCC.into()) {
-        (1, true) => ["vcc_lo", "vcc_hi"][first as usize % 2].into(),
-        (_, true) => "vcc".into(),
-        (1, _) => format!("{file}{first}"),
-        (len, _) => format!("{file}[{first}:{}]", first + u32::from(len) - 1),
     }
 }

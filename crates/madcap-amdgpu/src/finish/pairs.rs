@@ -1,6 +1,6 @@
 //! Joins two independent vector instructions into one: a dual-issue one on RDNA, and a packed one on CDNA.
 
-use madcap_amd_isa::{Flags, Form, Inst, Modifier, Op as I, Operand, Slot, Target};
+use madcap_amd_isa::{Flags, Form, Format, Inst, Modifier, Op as I, Operand, Slot, Target};
 
 use super::instruction;
 use crate::code::{Item, Note};
@@ -10,51 +10,97 @@ use crate::select::commuted;
 /// How far an instruction may move up to its partner.
 const WINDOW: usize = 16;
 
-pub fn pair_up(items: &mut Vec<Item>, target: &Target) {
-    let is_dual = target.dual_row(I::V_MOV_B32).is_some() && target.wave_size() == 32;
-    if items.len() < 2 || !is_dual && !target.supports(I::V_PK_FMA_F32) {
-        return;
+#[derive(Clone, Copy)]
+pub enum Pairing {
+    Dual,
+    Packed,
+}
+
+impl Pairing {
+    pub fn of(target: &Target) -> Option<Self> {
+        let is_dual = target.dual_row(I::V_MOV_B32).is_some() && target.wave_size() == 32;
+        is_dual.then_some(Self::Dual).or(target.supports(I::V_PK_FMA_F32).then_some(Self::Packed))
     }
-    let suits = |inst: &Inst| {
-        if is_dual {
-            inst.form() == Form::E32 && target.dual_row(inst.op()).is_some()
-        } else {
-            inst.form() <= Form::E64 && packed_op(inst).is_some() && !inst.is_set(Modifier::Clamp)
+
+    fn suits(self, inst: &Inst, target: &Target) -> bool {
+        match self {
+            Self::Dual => {
+                inst.form() == Form::E32 && inst.row.format != Format::Vopc && target.dual_row(inst.op()).is_some()
+            }
+            Self::Packed => packed_op(inst).is_some() && inst.form() <= Form::E64 && !inst.is_set(Modifier::Clamp),
         }
-    };
-    let join = if is_dual { dual } else { packed };
-    let (mut out, mut operands) =
-        (Vec::<Item>::with_capacity(items.len()), Vec::<Operands>::with_capacity(items.len()));
-    'items: for item in items.iter() {
-        let own = Operands::of(&item.inst);
-        for at in (out.len().saturating_sub(WINDOW)..out.len())
-            .rev()
-            .take_while(|_| suits(&item.inst))
-            .collect::<smallvec::SmallVec<[_; WINDOW]>>()
-        {
-            let (earlier, passed) = (&out[at], &operands[at]);
+    }
+
+    /// Gives how many items of the block are left.
+    pub fn apply(self, items: &mut [Item], target: &Target) -> usize {
+        // A bit for each of the last items, the latest lowest, that could take a partner.
+        let (mut len, mut single) = (0, 0u32);
+        let mut operands = [None; WINDOW];
+        for next in 0..items.len() {
+            let suits = self.suits(&items[next].inst, target);
+            single &= (1 << WINDOW) - 1;
+            if suits
+                && single != 0
+                && let Some((back, both)) =
+                    self.partner(&items[..len], &items[next].inst, single, &mut operands, target)
+            {
+                (items[len - 1 - back].inst, operands[(len - 1 - back) % WINDOW]) = (both, None);
+                single &= !(1 << back);
+                continue;
+            }
+            if len != next {
+                items[len] = items[next];
+            }
+            operands[len % WINDOW] = None;
+            (len, single) = (len + 1, single << 1 | u32::from(suits));
+        }
+        len
+    }
+
+    /// How many items it passes on its way up, and the pair. `operands` remembers those of the last items.
+    fn partner(
+        self,
+        items: &[Item],
+        inst: &Inst,
+        single: u32,
+        operands: &mut [Option<Operands>; WINDOW],
+        target: &Target,
+    ) -> Option<(usize, Inst)> {
+        let (own, join) = (
+            Operands::of(inst),
+            match self {
+                Self::Dual => dual,
+                Self::Packed => packed,
+            },
+        );
+        for (back, (at, earlier)) in items.iter().enumerate().rev().take(single.ilog2() as usize + 1).enumerate() {
+            let passed = operands[at % WINDOW].get_or_insert_with(|| Operands::of(&earlier.inst));
             let is_fence = earlier.note != Note::None
                 || earlier.inst.op() == I::S_SWAPPC_B64
                 || earlier.inst.row.format.is_scalar_alu()
                     && (passed.writes[0].is_empty() || passed.changes_lanes(&earlier.inst));
-            if is_fence || passed.writes.iter().any(|&result| own.reads(result) || own.writes(result)) {
+            if is_fence
+                || passed.writes.iter().any(|&result| !result.is_empty() && (own.reads(result) || own.writes(result)))
+            {
                 break;
             }
-            if let Some(both) = suits(&earlier.inst).then(|| join(&earlier.inst, &item.inst, target)).flatten() {
-                (out[at].inst, operands[at]) = (both, Operands::of(&both));
-                continue 'items;
+            if single >> back & 1 == 1
+                && let Some(both) = join(&earlier.inst, inst, target)
+            {
+                return Some((back, both));
             }
             if passed.reads(own.writes[0]) {
                 break;
             }
         }
-        out.push(*item);
-        operands.push(own);
+        None
     }
-    *items = out;
 }
 
 fn dual(x: &Inst, y: &Inst, target: &Target) -> Option<Inst> {
+    if (x[Slot::DST].index() ^ y[Slot::DST].index()) & 1 == 0 {
+        return None;
+    }
     let either_way = |inst: &Inst| {
         let row = commuted(inst.op()).filter(|_| inst[Slot::SRC0].is_vector()).and_then(|op| target.row(op));
         let swapped = row.map(|row| {
@@ -65,11 +111,9 @@ fn dual(x: &Inst, y: &Inst, target: &Target) -> Option<Inst> {
         });
         [*inst].into_iter().chain(swapped)
     };
-    let differ_in_parity = (x[Slot::DST].index() ^ y[Slot::DST].index()) & 1 == 1;
-    let pairs = either_way(y)
-        .filter(|_| differ_in_parity)
-        .filter_map(|y| Inst::pair(target, x, &y).or_else(|| Inst::pair(target, &y, x)));
-    pairs.into_iter().find(|pair| pair.check(target).is_ok())
+
+    let pairs = either_way(y).filter_map(|y| Inst::pair(target, x, &y).or_else(|| Inst::pair(target, &y, x)));
+    pairs.into_iter().find(|pair| pair.check_rules(target).is_ok() && pair.check(target).is_ok())
 }
 
 fn packed_op(inst: &Inst) -> Option<I> {

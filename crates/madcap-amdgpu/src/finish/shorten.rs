@@ -38,7 +38,17 @@ pub fn shortest(mut inst: Inst, target: &Target) -> Result<Inst, &'static str> {
         Some(op) => Some(op).filter(|_| result == inst[Slot::SRC2]).and_then(|op| in_short_form(&inst, op, target)),
         None => Some(inst.op()).filter(|_| inst.row.format.is_short()).and_then(|op| in_short_form(&inst, op, target)),
     };
-    short.map_or_else(|| inst.check(target).map(|()| inst).map_err(|fault| fault.message), Ok)
+    short.map_or_else(|| check(&inst, target).map(|()| inst), Ok)
+}
+
+/// Most instructions have no modifiers, and looking for a wrong one is the greater part of a full check.
+fn check(inst: &Inst, target: &Target) -> Result<(), &'static str> {
+    let mut bare = Inst::from_row(target, inst.row).in_form(inst.form());
+    (bare.operands, bare.literal) = (inst.operands, inst.literal);
+    let is_bare =
+        bare == *inst && !inst.operands.iter().fold(false, |found, operand| found | operand.has(Operand::HIGH));
+    if is_bare { inst.check_form(target).and_then(|()| inst.check_rules(target)) } else { inst.check(target) }
+        .map_err(|fault| fault.message)
 }
 
 fn accumulating(op: I) -> Option<I> {
@@ -67,12 +77,15 @@ fn in_short_form(long: &Inst, op: I, target: &Target) -> Option<Inst> {
     if swaps {
         short.operands.swap(Slot::SRC0.index(), Slot::SRC1.index());
     }
-    short.check(target).is_ok().then_some(short)
+    check(&short, target).is_ok().then_some(short)
 }
 
-/// Appends an instruction, or joins it with the one before.
-pub fn push(items: &mut Vec<Item>, item: Item, target: &Target) {
-    match items.last_mut().and_then(|last| Some((joined(&last.inst, &item.inst, target)?, last))) {
+/// Appends an instruction to the block that begins at `start`, or joins it with the one before.
+#[inline]
+pub fn push(items: &mut Vec<Item>, start: usize, item: Item, target: &Target) {
+    let last =
+        items[start..].last_mut().filter(|last| matches!(last.inst.op(), I::S_MOV_B32 | I::S_MOV_B64 | I::V_MOV_B32));
+    match last.and_then(|last| Some((joined(&last.inst, &item.inst, target)?, last))) {
         Some((inst, last)) => last.inst = inst,
         None => items.push(item),
     }
@@ -91,7 +104,7 @@ fn joined(first: &Inst, second: &Inst, target: &Target) -> Option<Inst> {
                 let (bits, mut both) = (low? | high? << 32, with_operands(target, op, &[pair(to, next_to)?]));
                 both.set_constant(target, Slot::SRC0, bits)?;
                 return Some(both)
-                    .filter(|both| !(both.has_literal() && op == I::V_MOV_B64) && both.check(target).is_ok());
+                    .filter(|both| !(both.has_literal() && op == I::V_MOV_B64) && check(both, target).is_ok());
             }
             () if from.is_constant()
                 || from.is_agpr()
@@ -103,7 +116,7 @@ fn joined(first: &Inst, second: &Inst, target: &Target) -> Option<Inst> {
             }
             () => pair(from, next_from)?,
         };
-        Some(with_operands(target, op, &[pair(to, next_to)?, source])).filter(|inst| inst.check(target).is_ok())
+        Some(with_operands(target, op, &[pair(to, next_to)?, source])).filter(|inst| check(inst, target).is_ok())
     };
     let saves_exec = from.is(Operand::EXEC)
         && next_from.is(Operand::EXEC)

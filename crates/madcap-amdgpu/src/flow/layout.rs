@@ -22,6 +22,8 @@ pub struct Place {
     pub loop_depth: u32,
     /// The targets of its forward edges.
     pub succs: SmallVec<[Position; 2]>,
+    /// For each of its edges, its index among the predecessors of the target.
+    pub edges: [u32; 2],
     /// Whether every lane that runs its parent comes here.
     pub is_complete: bool,
 }
@@ -71,6 +73,13 @@ impl Layout {
         for (place, position) in places.iter_mut().zip(0..) {
             let succs = f[place.block].succs.iter().map(|succ| self.positions[succ.index()]);
             place.succs = succs.filter(|&succ| succ > position).collect();
+        }
+        for position in 0..places.len() {
+            let block = places[position].block;
+            for (index, &pred) in f[block].preds.iter().enumerate().rev() {
+                let edges = f[pred].succs.iter().zip(&mut places[self.positions[pred.index()] as usize].edges);
+                edges.filter(|(succ, _)| **succ == block).for_each(|(_, edge)| *edge = index as u32);
+            }
         }
         // How far the edges of each block go, and those of each subtree.
         let mut own_reach: Vec<_> = places.iter().map(|place| place.succs.iter().copied().max().unwrap_or(0)).collect();

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Divergence, Layout, normalize_control_flow};
 use crate::intrinsics::Intrinsic;
-use crate::ops::Special;
+use crate::ops::{Lanes, Special};
 use crate::{Context, space};
 
 /// Runs `body` once for each combination that `varying` has in some lane, with just those lanes.
@@ -31,7 +31,16 @@ pub fn for_each_distinct(
 
 /// The control flow must be normal, and is left so.
 pub fn serve_buffers_in_turn(e: &mut Editor<'_>, cx: &Context<'_>) {
-    let accesses: Vec<_> = e.f.placed().filter(|&value| !scalar_operands(e, cx, value).is_empty()).collect();
+    let is_doubtful = |&value: &Value| {
+        scalar_operands(e, cx, value)
+            .into_iter()
+            .any(|place| !is_plainly_uniform(e, cx, e.f.args(value)[place], UNIFORM_DEPTH))
+    };
+    let accesses: Vec<_> =
+        e.f.placed()
+            .filter(|&value| matches!(e[value].op, Op::Intrinsic(_)) || e[value].op.access().is_some())
+            .filter(is_doubtful)
+            .collect();
     if accesses.is_empty() {
         return;
     }
@@ -76,6 +85,21 @@ pub fn serve_buffers_in_turn(e: &mut Editor<'_>, cx: &Context<'_>) {
         })
     });
     normalize_control_flow(e);
+}
+
+/// How many operations deep [`is_plainly_uniform`] looks.
+const UNIFORM_DEPTH: u32 = 6;
+
+/// Most descriptors come straight from a kernel's parameters, and need no analysis. A value that is so made is the same
+/// in each round of any loop.
+fn is_plainly_uniform(e: &Editor<'_>, cx: &Context<'_>, value: Value, depth: u32) -> bool {
+    let op = e[value].op;
+    let is_computed = || op != Op::Phi && e[value].effects().is_empty() && cx.lanes(e, value) == Lanes::Follow;
+    !is_fat(e, value)
+        && (op.is_leaf()
+            || depth > 0
+                && is_computed()
+                && e.f.args(value).iter().all(|&arg| is_plainly_uniform(e, cx, arg, depth - 1)))
 }
 
 const FAT: Type = Type::pointer(space::FAT);

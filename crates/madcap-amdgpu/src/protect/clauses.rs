@@ -4,7 +4,7 @@
 use madcap_amd_isa::{Format, Op as I, Target};
 
 use super::{Watcher, control};
-use crate::code::Item;
+use crate::code::{Additions, Item};
 use crate::operands::{Operands, is_vector_memory};
 
 /// A longer run is cut, to bound the time that checking it takes.
@@ -15,7 +15,7 @@ const LONGEST: usize = 64;
 pub struct Clause(Vec<(bool, Operands)>);
 
 impl Watcher for Clause {
-    fn step(&mut self, item: &Item, target: &Target, out: &mut Vec<Item>) {
+    fn step(&mut self, _: &[Item], item: &Item, target: &Target, out: &mut Additions) {
         let is_scalar = item.inst.row.format == Format::Smem;
         if !is_scalar && !is_vector_memory(item.inst.row.format) {
             return self.0.clear();

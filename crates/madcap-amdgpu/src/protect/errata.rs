@@ -3,7 +3,7 @@
 use madcap_amd_isa::{Feature, Flags, Format, Generation, Op as I, Operand, Role, Target, symbolic};
 
 use super::{Watcher, control, leaves, unite};
-use crate::code::{Item, Note};
+use crate::code::{Additions, Item, Note};
 use crate::finish::with_operands;
 use crate::operands::{Operands, Run, is_transcendental, is_vector_memory};
 
@@ -44,7 +44,7 @@ impl Exposure {
         Self { read_by_valu: unknown, accesses: [[!is_kernel; 2], [false; 2]], ..Self::default() }
     }
 
-    fn gfx101(&mut self, item: &Item, operands: &Operands, target: &Target, out: &mut Vec<Item>) {
+    fn gfx101(&mut self, item: &Item, operands: &Operands, target: &Target, out: &mut Additions) {
         let (format, writes) = (item.inst.row.format, if leaves(item) { u128::MAX } else { operands.scalar_writes() });
         if (format.is_vector_alu() || leaves(item)) && self.read_by_scalar_memory & writes != 0 {
             out.push(with_operands(target, I::S_MOV_B32, &[Operand::NULL, Operand::NULL]).into());
@@ -74,7 +74,7 @@ impl Exposure {
     }
 
     /// gfx11 forwards a result wrongly from a transcendental instruction, and in wave64 across a change of EXEC.
-    fn forwarding(&mut self, item: &Item, operands: &Operands, target: &Target, out: &mut Vec<Item>) {
+    fn forwarding(&mut self, item: &Item, operands: &Operands, target: &Target, out: &mut Additions) {
         const REACH: u8 = 6;
         let (inst, format) = (&item.inst, item.inst.row.format);
         let is_too_soon = |&(result, _): &(Run, u8)| leaves(item) || format.is_vector_alu() && operands.reads(result);
@@ -96,7 +96,7 @@ impl Exposure {
 
     /// Once a vector instruction has read a scalar register, a write to that may not be waited for: on gfx11 where it was
     /// a wave64 mask, and on gfx12 always, and for both of a pair.
-    fn scalar_writes(&mut self, item: &Item, operands: &Operands, target: &Target, out: &mut Vec<Item>) {
+    fn scalar_writes(&mut self, item: &Item, operands: &Operands, target: &Target, out: &mut Additions) {
         const EVEN: u128 = u128::MAX / 3;
         let (inst, format, is_gfx12) = (&item.inst, item.inst.row.format, target.generation == Generation::Gfx12);
         let is_vector = format.is_vector_alu();
@@ -133,7 +133,7 @@ impl Exposure {
         }
     }
 
-    fn wmma(&mut self, item: &Item, operands: &Operands, target: &Target, out: &mut Vec<Item>) {
+    fn wmma(&mut self, item: &Item, operands: &Operands, target: &Target, out: &mut Additions) {
         let is_wmma = item.inst.row.has(Flags::WMMA);
         let is_factor = |&result: &Run| {
             leaves(item)
@@ -151,7 +151,7 @@ impl Exposure {
 }
 
 impl Watcher for Exposure {
-    fn step(&mut self, item: &Item, target: &Target, out: &mut Vec<Item>) {
+    fn step(&mut self, _: &[Item], item: &Item, target: &Target, out: &mut Additions) {
         let (inst, mut operands) = (&item.inst, Operands::of(&item.inst));
         if target.generation == Generation::Gfx10 {
             // The denormal mode must not change under a float atomic.

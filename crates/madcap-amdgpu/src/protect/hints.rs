@@ -3,7 +3,7 @@
 use madcap_amd_isa::{Format, Generation, Op as I, Target, symbolic};
 
 use super::control;
-use crate::code::{Item, Note};
+use crate::code::{Additions, Item, Note};
 use crate::operands::{Operands, Run};
 
 /// How many vector instructions back `s_delay_alu` can name, and how far ahead its second half can reach.
@@ -18,8 +18,8 @@ pub fn add_hints(items: &mut Vec<Item>, target: &Target) {
             && item.inst[madcap_amd_isa::Slot::DATA].is_off()
             && !item.inst[madcap_amd_isa::Slot::DST].is_off()
     };
-    let (mut out, mut results, mut open_delay) =
-        (Vec::with_capacity(items.len() * 5 / 4), [Run::default(); DEEPEST_DELAY], None);
+    // The last delay, while it can take a second: its index among the additions.
+    let (mut out, mut results, mut open_delay) = (Additions::default(), [Run::default(); DEEPEST_DELAY], None::<usize>);
     for run in items
         .chunk_by(|a, b| is_load(a) && is_load(b) && a.inst.row.format == b.inst.row.format)
         .flat_map(|run| run.chunks(LONGEST_CLAUSE))
@@ -28,27 +28,27 @@ pub fn add_hints(items: &mut Vec<Item>, target: &Target) {
             [item] if item.inst.row.format.is_vector_alu() && target.generation >= Generation::Gfx11 => {
                 let operands = Operands::of(&item.inst);
                 if let Some(back) = results.iter().position(|&result| operands.reads(result)) {
-                    match open_delay.take().filter(|&at| out.len() - at <= FURTHEST_SKIP + 1) {
-                        Some(at) => {
-                            let distance = (out.len() - at - 1) as u32;
-                            let delay: &mut Item = &mut out[at];
-                            delay.inst.immediate =
-                                second.set(skip.set(delay.inst.immediate as u32, distance), back as u32 + 1) as i32;
+                    let distance_from = |at: usize| (at, out.position - out.list[at].0 + out.list.len() - at - 1);
+                    match open_delay.take().map(distance_from).filter(|&(_, distance)| distance <= FURTHEST_SKIP) {
+                        Some((at, distance)) => {
+                            let delay = &mut out.list[at].1.inst;
+                            delay.immediate =
+                                second.set(skip.set(delay.immediate as u32, distance as u32), back as u32 + 1) as i32;
                         }
                         None => {
-                            open_delay = Some(out.len());
+                            open_delay = Some(out.list.len());
                             out.push(control(target, I::S_DELAY_ALU, back as u32 + 1));
                         }
                     }
                     results[back..].fill(Run::default());
                 }
-                results.rotate_right(1);
-                results[0] = operands.writes[0];
+                results = [operands.writes[0], results[0], results[1], results[2]];
             }
-            [item] => open_delay = open_delay.filter(|_| item.note == Note::None),
+            [Item { note: Note::None, .. }] => {}
+            [_] => (open_delay, results) = Default::default(),
             _ => out.push(control(target, I::S_CLAUSE, run.len() as u32 - 1)),
         }
-        out.extend(run);
+        out.position += run.len();
     }
-    *items = out;
+    Additions::apply(out.list.iter(), items);
 }

@@ -3,7 +3,7 @@
 use madcap_amd_isa::{Feature, Flags, Format, Generation, Inst, Modifier, Op as I, Slot, Target};
 
 use super::{Watcher, control, leaves};
-use crate::code::{Item, Note};
+use crate::code::{Additions, Item, Note};
 use crate::operands::{Operands, Run, is_transcendental, is_vector_memory, keeps_part_of_result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -188,7 +188,7 @@ impl Recent {
 }
 
 impl Watcher for Recent {
-    fn step(&mut self, item: &Item, target: &Target, out: &mut Vec<Item>) {
+    fn step(&mut self, _: &[Item], item: &Item, target: &Target, out: &mut Additions) {
         const LONGEST_NOP: u8 = 8;
         const LONGEST_REACH: u8 = 20;
         let (inst, operands) = (&item.inst, Operands::of(&item.inst));

@@ -2,10 +2,8 @@
 
 use madcap_amd_isa::{Flags, Format, Generation, Modifier, Op as I, Slot, Target, symbolic};
 
-use smallvec::SmallVec;
-
 use super::{Watcher, control, leaves};
-use crate::code::{Accesses, Item, Note};
+use crate::code::{Accesses, Additions, Item, Note};
 use crate::operands::{Operands, Run, is_vector_memory};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +41,9 @@ pub struct InFlight {
 /// The last wait in this block, while the next one could still be made part of it.
 #[derive(Clone)]
 struct RecentWait {
-    items: std::ops::Range<usize>,
+    /// Where it is in the code, and where its instructions start among the additions.
+    position: usize,
+    first: usize,
     counts: Counts,
 }
 
@@ -69,7 +69,7 @@ impl InFlight {
         self.pending.extend((!registers.is_empty()).then_some(Pending { registers, queue, younger: 0, is_ordered }));
     }
 
-    fn wait(&mut self, mut counts: Counts, target: &Target, out: &mut Vec<Item>) {
+    fn wait(&mut self, mut counts: Counts, passed: &[Item], target: &Target, out: &mut Additions) {
         let [loads, stores, lds, scalar, store_data] = &mut counts;
         if target.generation < Generation::Gfx10 {
             *loads = (*stores).min(*loads);
@@ -88,12 +88,14 @@ impl InFlight {
                 *count = (*count).min(counter.maximum() as u8 - 1);
             }
         }
-        let recent = self.recent.take().and_then(|recent| recent.joined_with(counts, out));
-        let RecentWait { items, counts: written } =
-            recent.unwrap_or(RecentWait { items: out.len()..out.len(), counts });
-        let waits = instructions_for(written, target);
-        self.recent = Some(RecentWait { items: items.start..items.start + waits.len(), counts: written });
-        out.splice(items, waits);
+        let joined = self.recent.take().and_then(|recent| {
+            let between = &passed[passed.len() - (out.position - recent.position)..];
+            recent.joined_with(counts, between)
+        });
+        let recent =
+            self.recent.insert(joined.unwrap_or(RecentWait { position: out.position, first: out.list.len(), counts }));
+        out.list.truncate(recent.first);
+        out.list.extend(instructions_for(recent.counts, target).map(|wait| (recent.position, wait)));
         self.pending.retain(|pending| pending.younger < counts[pending.queue as usize]);
         self.is_busy.iter_mut().zip(counts).for_each(|(is_busy, count)| *is_busy &= count != 0);
     }
@@ -104,13 +106,14 @@ impl InFlight {
 }
 
 impl RecentWait {
-    /// The same wait, made strict enough to stand for one at the end of `out` too.
-    fn joined_with(mut self, mut counts: Counts, out: &[Item]) -> Option<Self> {
-        let between = out.get(self.items.end..).filter(|between| between.len() <= MOST_HELD_UP)?;
+    /// The same wait, made strict enough to stand for one after these items too.
+    fn joined_with(mut self, mut counts: Counts, between: &[Item]) -> Option<Self> {
+        (between.len() <= MOST_HELD_UP).then_some(())?;
         let is_only_for_lds =
             counts.iter().enumerate().all(|(queue, &count)| queue == Queue::Lds as usize || count == NO_WAIT);
         for Item { inst, note, .. } in between {
             match inst.row.format {
+                _ if matches!(note, Note::Drain(_)) => {}
                 _ if *note != Note::None => return None,
                 Format::Ds if is_only_for_lds && !inst.is_set(Modifier::Gds) => {
                     counts[Queue::Lds as usize] = counts[Queue::Lds as usize].checked_sub(1)?
@@ -125,7 +128,7 @@ impl RecentWait {
     }
 }
 
-fn instructions_for(counts: Counts, target: &Target) -> SmallVec<[Item; 2]> {
+fn instructions_for(counts: Counts, target: &Target) -> impl Iterator<Item = Item> {
     let [loads, stores, lds, scalar, store_data] = counts.map(|count| (count != NO_WAIT).then_some(u32::from(count)));
     let waits = if target.generation >= Generation::Gfx12 {
         let with_lds = |count: Option<u32>, alone, both| match count.zip(lds) {
@@ -157,13 +160,13 @@ fn instructions_for(counts: Counts, target: &Target) -> SmallVec<[Item; 2]> {
             (I::S_NOP, None),
         ]
     };
-    waits.into_iter().filter_map(|(op, operand)| Some(control(target, op, operand?))).collect()
+    waits.into_iter().filter_map(|(op, operand)| Some(control(target, op, operand?)))
 }
 
 impl Watcher for InFlight {
-    fn step(&mut self, item: &Item, target: &Target, out: &mut Vec<Item>) {
+    fn step(&mut self, passed: &[Item], item: &Item, target: &Target, out: &mut Additions) {
         use Queue::*;
-        if out.is_empty() {
+        if passed.is_empty() {
             self.recent = None;
         }
         let (inst, format, mut counts) = (&item.inst, item.inst.row.format, [NO_WAIT; QUEUES]);
@@ -214,7 +217,7 @@ impl Watcher for InFlight {
                 .for_each(|(_, queue)| self.drain(&mut counts, &[queue]));
         }
         if counts != [NO_WAIT; QUEUES] {
-            self.wait(counts, target, out);
+            self.wait(counts, passed, target, out);
         }
         let result = operands.writes[0];
         match format {

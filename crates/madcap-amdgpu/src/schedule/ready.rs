@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::{BATCH, LONGEST_OVERDUE};
+use super::BATCH;
 
 pub struct Held {
     pub unit: u32,
@@ -18,8 +18,8 @@ pub struct Ready {
     pub clock: u32,
     /// These take no more registers than they free.
     pub sinking: Vec<u32>,
-    /// Each after its rank.
-    pub in_order: BinaryHeap<(u32, u32)>,
+    /// Each below its rank.
+    in_order: BinaryHeap<u64>,
     pub peak: i32,
     /// Computations whose results take a few cycles, each with when it is due.
     pub delayed: BinaryHeap<(Reverse<u32>, u32)>,
@@ -36,13 +36,22 @@ impl Ready {
         self.held_registers += registers.max(0);
     }
 
-    pub fn is_overdue(&self) -> bool {
-        self.loads.front().is_some_and(|load| self.clock > load.due + LONGEST_OVERDUE)
+    pub fn keep_in_order(&mut self, unit: u32, rank: u32) {
+        self.in_order.push(u64::from(rank) << 32 | u64::from(unit));
+    }
+
+    pub fn next_in_order(&mut self) -> Option<u32> {
+        self.in_order.pop().map(|ranked| ranked as u32)
+    }
+
+    /// Whether all that is left would rather wait.
+    pub fn is_idle(&self) -> bool {
+        self.sinking.is_empty() && self.in_order.is_empty()
     }
 
     /// Takes the loads that are due, and of the others the older ones.
-    pub fn start_batch(&mut self, takes_all: bool) {
-        let mut wanted = if takes_all { i32::MAX } else { (self.held_registers / 2).max(BATCH) };
+    pub fn start_batch(&mut self) {
+        let mut wanted = if self.is_idle() { i32::MAX } else { (self.held_registers / 2).max(BATCH) };
         while let Some(load) = self.loads.pop_front_if(|load| wanted > 0 || load.due <= self.clock) {
             wanted -= load.registers;
             self.held_registers -= load.registers;

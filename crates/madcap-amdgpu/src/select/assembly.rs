@@ -47,7 +47,7 @@ fn numbered(name: &str) -> Option<(Bank, u16, usize)> {
 impl Selector<'_> {
     fn exists(&self, bank: Bank, number: u16) -> bool {
         match bank {
-            Bank::Scalar => number >= VCC || u32::from(number) < crate::finish::sgpr_limit(self.target),
+            Bank::Scalar => number >= VCC || u32::from(number) < abi::sgpr_limit(self.target),
             Bank::Vector => true,
             Bank::Accumulator => self.target.has(Feature::Matrix),
         }
@@ -122,11 +122,8 @@ impl Selector<'_> {
 
     /// The registers among the operands in which the compiler keeps the way to the stack.
     fn stack_registers(&self, operands: &[Bound]) -> Vec<Operand> {
-        let is_kept = |number: &u16| {
-            *number < 4 && !abi::has_flat_scratch(self.target)
-                || (abi::STACK_POINTER..=abi::FRAME_POINTER).contains(number)
-                    && (self.out.mir.has_calls || !self.cx.is_kernel())
-        };
+        let is_kept =
+            |&number: &u16| abi::leads_to_stack(self.target, number, self.out.mir.has_calls || !self.cx.is_kernel());
         let fixed = |bound: &Bound| {
             let (&Bound::Input(first, len, _) | &Bound::Output(first, len) | &Bound::Clobber(first, len)) = bound
             else {

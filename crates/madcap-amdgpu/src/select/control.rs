@@ -36,6 +36,7 @@ impl Selector<'_> {
             let reached_from = (place.is_complete && !layout.is_header(position)).then(|| body(place.parent));
             blocks.push(MachineBlock { logical_preds, reached_from, ..empty.clone() });
             blocks.push(MachineBlock {
+                code: Vec::with_capacity(2 * self.e.f[place.block].insts.len()),
                 logical_preds: smallvec![head(position)],
                 linear_preds: smallvec![head(position)],
                 ..empty
@@ -117,7 +118,11 @@ impl Selector<'_> {
     pub(super) fn leave_block(&mut self, terminator: Value) {
         let (e, layout, steps, position) = (self.e, self.layout, self.steps, self.position);
         let (place, step) = (layout.at(position), &steps[position as usize]);
-        e.f[place.block].succs.iter().for_each(|&succ| self.fill_inboxes(succ));
+        e.f[place.block]
+            .succs
+            .iter()
+            .zip(place.edges)
+            .for_each(|(&succ, index)| self.fill_inboxes(succ, index as usize));
         if step.next.is_empty() {
             return self.exit();
         }
@@ -191,20 +196,20 @@ impl Selector<'_> {
 
     /// A divergent `i1` is passed as a number in each lane, so that no lane's copy disturbs another's.
     fn inbox(&mut self, phi: Value) -> (Reg, usize) {
-        let (bank, ty) = (self.bank_of_phi(phi), self.e.ty(phi));
-        let len = if ty == Type::I1 && bank == Bank::Vector { 1 } else { self.dwords(ty) };
-        (*self.inboxes.entry(phi).or_insert_with(|| self.out.mir.new_group(bank, len as u8)), len)
+        let inbox = self.inboxes.get(&phi).copied().unwrap_or_else(|| {
+            let (bank, ty) = (self.bank_of_phi(phi), self.e.ty(phi));
+            self.fresh(bank, if ty == Type::I1 && bank == Bank::Vector { 1 } else { self.dwords(ty) })
+        });
+        self.inboxes.insert(phi, inbox);
+        (inbox, self.out.mir.group(inbox).len.into())
     }
 
-    fn fill_inboxes(&mut self, succ: Block) {
-        let (e, block) = (self.e, self.layout.at(self.position).block);
-        let Some(index) = e.f.phis(succ).first().and_then(|_| e.f[succ].preds.iter().position(|&pred| pred == block))
-        else {
-            return;
-        };
+    /// The block is the predecessor of `succ` with this index.
+    fn fill_inboxes(&mut self, succ: Block, index: usize) {
+        let e = self.e;
         for &phi in e.f.phis(succ) {
             let (inbox, mut words) = (self.inbox(phi).0, self.words(e.f.args(phi)[index]));
-            if e.ty(phi) == Type::I1 && self.bank_of_phi(phi) == Bank::Vector {
+            if e.ty(phi) == Type::I1 && self.out.mir.bank(inbox) == Bank::Vector {
                 words = smallvec![if let Word::Reg(_) = words[0] {
                     self.pick(Word::Const(1), Word::Const(0), &words)
                 } else {
@@ -216,7 +221,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn phi(&mut self, phi: Value) -> Words {
-        let ((inbox, len), bank) = (self.inbox(phi), self.bank_of_phi(phi));
+        let (inbox, len) = self.inbox(phi);
+        let bank = self.out.mir.bank(inbox);
         if self.e.ty(phi) == Type::I1 && bank == Bank::Vector {
             return self.valu(I::V_CMP_NE_U32, [0.into(), Word::Reg(inbox).into()]);
         }

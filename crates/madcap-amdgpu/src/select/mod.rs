@@ -262,7 +262,16 @@ impl Selector<'_> {
     }
 
     /// How many dwords hold a value of a type.
+    #[inline]
     fn dwords(&self, ty: Type) -> usize {
+        match ty {
+            Type::I32 | Type::F32 | Type::I16 | Type::F16 => 1,
+            Type::I64 | Type::F64 => 2,
+            _ => self.dwords_of_any(ty),
+        }
+    }
+
+    fn dwords_of_any(&self, ty: Type) -> usize {
         match ty {
             Type::VOID | Type::OPAQUE => 0,
             Type::I1 => self.target.mask_dwords().into(),
@@ -304,7 +313,10 @@ impl Selector<'_> {
 
     /// The low dword of a value.
     fn word(&mut self, value: Value) -> Word {
-        self.words(value).first().copied().unwrap_or(Word::Undef)
+        match self.spans[value.index()] {
+            (start, 1..) if self.e.ty(value) != Type::I1 => self.pool[start as usize],
+            _ => self.words(value).first().copied().unwrap_or(Word::Undef),
+        }
     }
 
     /// The instruction behind a value, if its operands still have here the values that they had there.

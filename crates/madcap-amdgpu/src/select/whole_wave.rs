@@ -32,7 +32,7 @@ impl Selector<'_> {
             (group.fixed, next) = (Some(number), number.saturating_add(group.len.into()).min(1024));
         }
         mir.whole_wave_vgprs = first..next.max(mir.whole_wave_vgprs.end);
-        if block != self.block || u32::from(next) + 8 > self.cx.vgpr_limit().min(256) {
+        if block != self.block || u32::from(next) + 8 > self.cx.vgpr_limit().min(abi::NUMBERED_VGPRS) {
             return self.unsupported(self.e.ty(value), "whole-wave mode that needs a branch or so many registers");
         }
         run_of(self.copy(&words, Bank::Vector), words.len())
