@@ -1,6 +1,8 @@
 //! What each fuzz target does with an input. An error is a good answer, and a panic is not: libFuzzer stops at one
 //! even where the library would catch it.
 
+pub mod words;
+
 use madcap::assembler::{self, GPUS, Target};
 use madcap::run::{Argument, Buffer, Launch, Run};
 use madcap::{NvidiaGpu, Options, Source};
