@@ -84,7 +84,6 @@ impl<'a> BodyParser<'_, 'a> {
     }
 
     /// The name that a definition gives or implies, and what has been assumed about it so far.
-    #[inline]
     fn claim(&mut self, token: Option<Token<'a>>, local: Local) -> Result<Option<Local>> {
         let offset = token.map_or(self.body.origin.offset, |token| token.offset);
         let name = token.map_or(Name::Number(self.locals.next as u32), |token| token.name());
@@ -112,6 +111,9 @@ impl<'a> BodyParser<'_, 'a> {
 
     #[inline]
     pub(super) fn define_value(&mut self, token: Option<Token<'a>>, value: Value) -> Result<()> {
+        if token.is_some_and(|token| !token.quoted && self.locals.define_next(token.text, value)) {
+            return Ok(());
+        }
         match self.claim(token, Local::Value(value))? {
             None => Ok(()),
             Some(Local::Value(placeholder)) if self.body.ty(placeholder) == self.body.ty(value) => {

@@ -60,12 +60,21 @@ impl<'a> Locals<'a> {
         slot.map(|mention| mention.item)
     }
 
+    /// The usual definition: of the next number, which has not been mentioned. Gives whether it was that.
+    #[inline]
+    pub fn define_next(&mut self, digits: &[u8], value: Value) -> bool {
+        let is_next = decimal(digits) == Some(self.next);
+        let Some(slot @ None) = self.numbered.get_mut(self.next as usize).filter(|_| is_next) else { return false };
+        (*slot, self.next) = (Some(Mention { item: Local::Value(value), pending: None }), self.next + 1);
+        true
+    }
+
     #[inline]
     pub(super) fn slot(&mut self, name: Name<'a>) -> &mut Slot {
         match name {
             Name::Number(number) if (number as usize) < self.dense_limit => {
                 if number as usize >= self.numbered.len() {
-                    self.numbered.resize(number as usize + 64, None);
+                    self.numbered.resize(self.dense_limit.min(number as usize + 256), None);
                 }
                 &mut self.numbered[number as usize]
             }

@@ -333,6 +333,9 @@ impl<'a> Printer<'a> {
     /// A value for arithmetic, which takes no half or bfloat constants.
     #[inline]
     fn source(&mut self, value: Value) -> Operand<'a> {
+        if let Place::Register(register) = self.registers.place(value) {
+            return self.numbered(register, self.class(value));
+        }
         let ty = self.e.ty(value);
         if ty.is_float() && ty.width() == 16 { self.register(value) } else { self.untyped(value) }
     }

@@ -71,16 +71,31 @@ fn put_packed(out: &mut Vec<u8>, bytes: u64, count: usize) {
     out.truncate(end);
 }
 
+/// The digits of a number below 1000, lowest byte first, and in the top byte how many they are.
+static DIGITS: [u32; 1000] = {
+    let (mut table, mut number) = ([0; 1000], 0);
+    while number < 1000 {
+        let (higher, last) = (if number < 10 { 0 } else { table[number / 10] }, b'0' as u32 + number as u32 % 10);
+        table[number] = higher + (1 << 24) + (last << (8 * (higher >> 24)));
+        number += 1;
+    }
+    table
+};
+
 impl Print for u32 {
     #[inline]
     fn print(self, out: &mut Vec<u8>) {
-        if self >= 10_000 {
-            return u64::from(self).print(out);
+        match DIGITS.get(self as usize) {
+            Some(&digits) => put_packed(out, digits.into(), (digits >> 24) as usize),
+            None => print_long(self, out),
         }
-        let digits = u32::from_le_bytes([1000, 100, 10, 1].map(|unit| (self / unit % 10) as u8));
-        let zeros = (digits | 1 << 24).trailing_zeros() / 8;
-        put_packed(out, ((digits | u32::from_le_bytes(*b"0000")) >> (8 * zeros)).into(), 4 - zeros as usize);
     }
+}
+
+#[inline(never)]
+fn print_long(number: u32, out: &mut Vec<u8>) {
+    (number / 10).print(out);
+    out.push(b'0' + (number % 10) as u8);
 }
 
 impl Print for i64 {
