@@ -7,7 +7,7 @@ use madcap_opt::{Contraction, Editor, Machine, Node, Tuning};
 use crate::code::Inputs;
 use crate::intrinsics::Intrinsic;
 use crate::ops::{Lanes, Special};
-use crate::select::{Family, atomic_name};
+use crate::select::{Family, atomic_name, packed_integer};
 use crate::{Program, abi, space};
 
 /// The back end's view of one function.
@@ -103,7 +103,7 @@ impl Context<'_> {
         op_named(self.target, name)
     }
 
-    fn has_atomic(&self, operation: AtomicOp, ty: Type, space: u32) -> bool {
+    fn has_atomic(&self, operation: AtomicOp, access: Access, ty: Type, space: u32) -> bool {
         use AtomicOp::*;
         let types = &self.program.module.types;
         let exists = |family: Family| self.op_named(&family.atomic(&atomic_name(operation, ty, types)?, true));
@@ -111,17 +111,28 @@ impl Context<'_> {
             Exchange | Add | Sub | And | Or | Xor | SMin | SMax | UMin | UMax | IncWrap | DecWrap => {
                 matches!(types.bits(ty), 32 | 64) && !ty.is_vector()
             }
-            FAdd | SubCond | SubSat if space == space::LDS => exists(Family::Lds).is_some(),
-            // Earlier GPUs do this wrongly on memory that the host shares, or flush denormals.
-            FAdd | SubCond | SubSat if matches!(self.target.generation, Generation::Gfx94 | Generation::Gfx12) => {
-                match space {
-                    space::GLOBAL => exists(Family::Global).is_some(),
-                    space::FLAT => exists(Family::Flat).is_some(),
-                    _ => false,
-                }
-            }
+            FAdd | FMin | FMax | SubCond | SubSat => match space {
+                space::LDS => exists(Family::Lds).is_some(),
+                _ if !self.can_trust_newer_atomic(operation, access, ty) => false,
+                space::GLOBAL => exists(Family::Global).is_some(),
+                space::FLAT => exists(Family::Flat).is_some(),
+                _ => false,
+            },
             _ => false,
         }
+    }
+
+    /// These do nothing over PCIe, nor before gfx942 and gfx12 on any memory that the host shares byte by byte.
+    fn can_trust_newer_atomic(&self, operation: AtomicOp, Access { scope, hints, .. }: Access, ty: Type) -> bool {
+        use Generation::*;
+        let generation = self.target.generation;
+        let stays_on_device = scope != Scope::System || hints.contains(Hints::ON_DEVICE);
+        let arrives = hints.contains(Hints::COARSE_GRAINED) || matches!(generation, Gfx94 | Gfx12) && stays_on_device;
+        // gfx90a flushes the denormals of a sum of singles, and gfx908 cannot give the old value.
+        let may_flush = self.flushes[0] || hints.contains(Hints::ANY_DENORMALS);
+        arrives
+            && generation >= Gfx90a
+            && (generation != Gfx90a || (operation, ty) != (AtomicOp::FAdd, Type::F32) || may_flush)
     }
 
     fn has_float(&self, op: Op, ty: Type) -> bool {
@@ -138,9 +149,11 @@ impl Context<'_> {
             (Kind::Half, Sqrt | Exp2 | Log2) => has_half,
             (Kind::Half, FDiv | Ldexp) | (Kind::Float, FDiv) => false,
             (Kind::Double, Floor | Ceil | RoundToZero | RoundEven) => self.target.supports(I::V_FLOOR_F64),
-            (_, FAdd | FSub | FMul | FDiv | Fma | MinNum | MaxNum | FCmp(_) | IsFpClass(_) | Canonicalize) => {
-                ty != Type::F16 || has_half
-            }
+            (
+                _,
+                FAdd | FSub | FMul | FDiv | Fma | MinNum | MaxNum | Minimum | Maximum | FCmp(_) | IsFpClass(_)
+                | Canonicalize,
+            ) => ty != Type::F16 || has_half,
             (_, Floor | Ceil | RoundToZero | RoundEven) => ty != Type::F16 || has_half,
             _ => false,
         }
@@ -151,7 +164,7 @@ impl Machine for Context<'_> {
     fn supports(&self, op: Op, result: Type, operand: Type) -> bool {
         use Op::*;
         match op {
-            Atomic(operation, _) => self.has_atomic(operation, result, operand.space()),
+            Atomic(operation, access) => self.has_atomic(operation, access, result, operand.space()),
             CompareSwap(_) => matches!(self.program.module.types.bits(result), 32 | 64),
             FpExt | FpTrunc => match (operand, result) {
                 (Type::F32, Type::BF16) => self.target.supports(I::V_CVT_PK_BF16_F32),
@@ -161,6 +174,10 @@ impl Machine for Context<'_> {
             FpToUi | FpToSi | FpToUiSat | FpToSiSat => result == Type::I32 && matches!(operand, Type::F32 | Type::F64),
             UiToFp | SiToFp => operand == Type::I32 && matches!(result, Type::F32 | Type::F64),
             _ if operand.is_float() => self.has_float(op, operand),
+            _ if result == Type::I16.vector(2) => packed_integer(op).is_some_and(|op| self.target.supports(op)),
+            UAddSat | USubSat | SAddSat | SSubSat => {
+                matches!(result, Type::I16 | Type::I32) && self.target.supports(I::V_PK_ADD_U16)
+            }
             ByteSwap if result == Type::I16 => self.target.supports(I::V_PERM_B32),
             UMin | UMax | SMin | SMax | MulHiU | MulHiS | FunnelShl | FunnelShr | BitReverse | ByteSwap | Abs => {
                 result == Type::I32

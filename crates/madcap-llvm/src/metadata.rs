@@ -74,6 +74,9 @@ impl Attachment {
             b"reqd_work_group_size" => Self::GroupSize,
             b"invariant.load" => Self::Access(Hints::INVARIANT),
             b"nontemporal" => Self::Access(Hints::NONTEMPORAL),
+            b"amdgpu.no.fine.grained.memory" => Self::Access(Hints::COARSE_GRAINED),
+            b"amdgpu.no.remote.memory" => Self::Access(Hints::ON_DEVICE),
+            b"amdgpu.ignore.denormal.mode" => Self::Access(Hints::ANY_DENORMALS),
             _ => return None,
         })
     }

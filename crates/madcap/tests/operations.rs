@@ -4,7 +4,7 @@ use madcap::run::{Argument, Buffer, Launch, Run, emulate};
 use madcap::{Options, Source, Trace};
 
 /// Of each vendor, a GPU that needs most expansions and one that needs few.
-const GPUS: [(&str, u8); 4] = [("sm_52", 0), ("sm_90", 3), ("gfx600", 0), ("gfx1201", 3)];
+const GPUS: [(&str, u8); 5] = [("sm_52", 0), ("sm_90", 3), ("gfx600", 0), ("gfx950", 3), ("gfx1201", 3)];
 const THREADS: usize = 96;
 /// The bytes between one thread's operands, and between its results.
 const STRIDE: usize = 64;
@@ -99,7 +99,8 @@ fn check(ty: &str, result: &str, body: &str) {
     }
 }
 
-const INTEGERS: [&str; 11] = ["i1", "i8", "i16", "i24", "i32", "i48", "i64", "i128", "i200", "<4 x i8>", "<3 x i16>"];
+const INTEGERS: [&str; 12] =
+    ["i1", "i8", "i16", "i24", "i32", "i48", "i64", "i128", "i200", "<4 x i8>", "<3 x i16>", "<4 x i16>"];
 const FLOATS: [&str; 6] = ["half", "bfloat", "float", "double", "<2 x half>", "<4 x bfloat>"];
 
 fn with_lane(ty: &str, lane: &str) -> String {
@@ -129,6 +130,14 @@ fn integer_arithmetic() {
         }
         if width(ty).is_multiple_of(16) {
             check(ty, ty, "%r = call T @llvm.bswap(T %a)");
+        }
+        for (first, second, bounds) in
+            [("smax", "smin", [-128, 127]), ("smin", "smax", [9000, -7]), ("umax", "umin", [3, 1 << 14])]
+                .into_iter()
+                .filter(|_| width(ty) >= 16)
+        {
+            let [p, q] = bounds.map(|bound| constant(ty, bound));
+            check(ty, ty, &format!("%x = call T @llvm.{first}(T %a, T {p});%r = call T @llvm.{second}(T %x, T {q})"));
         }
     }
 }
@@ -196,6 +205,14 @@ fn float_arithmetic() {
         for op in ["copysign(T %a, T %b)", "minimum(T %a, T %b)", "maximum(T %a, T %b)", "fma(T %a, T %b, T %c)"] {
             check(ty, ty, &format!("%r = call T @llvm.{op}"));
         }
+        let [low, high] = ["-2.0", "6.0"].map(|bound| constant(ty, bound));
+        check(
+            ty,
+            ty,
+            &format!(
+                "%x = fadd T %a, %b;%y = call T @llvm.maxnum(T %x, T {low});%r = call T @llvm.minnum(T %y, T {high})"
+            ),
+        );
         let (mask, int) = (with_lane(ty, "i1"), with_lane(ty, "i32"));
         for classes in [0x3, 0x204, 0x90, 0x1F8, 0x2A] {
             check(ty, &mask, &format!("%r = call {mask} @llvm.is.fpclass(T %a, i32 {classes})"));

@@ -58,6 +58,7 @@ impl Selector<'_> {
         self.copies.clear();
         self.rebased.clear();
         self.true_offsets.clear();
+        self.loaded_dwords.clear();
         if place.loop_depth == 1 && self.layout.is_header(position) {
             let mut inside = (position..place.end).flat_map(|inside| &self.e.f[self.layout.at(inside).block].insts);
             self.is_memory_dirty |= inside.any(|&value| self.may_write_global_memory(value));

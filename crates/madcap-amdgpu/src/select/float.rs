@@ -179,8 +179,8 @@ impl Selector<'_> {
         let Inst { op, ty, args: [a, b, c], .. } = self.e[value];
         match op {
             Target(_) => matches!(Special::of(op), Some(Special::Divide | Special::Instruction(_))),
-            FAdd | FSub | FMul | FDiv | Fma | MinNum | MaxNum | Canonicalize | FpExt | FpTrunc | UiToFp | SiToFp
-            | Undef => true,
+            FAdd | FSub | FMul | FDiv | Fma | MinNum | MaxNum | Minimum | Maximum | Canonicalize | FpExt | FpTrunc
+            | UiToFp | SiToFp | Undef => true,
             Const(bits) => {
                 bits.get() & ty.lane().mask() >> 1 <= ty.lane().sign_bit() - (1 << ty.lane().fraction_bits())
             }

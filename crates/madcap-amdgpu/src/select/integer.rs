@@ -1,6 +1,6 @@
 //! Integer arithmetic, logic and comparisons.
 
-use madcap_amd_isa::{Generation, Operand};
+use madcap_amd_isa::{Feature, Generation, Modifier, Operand};
 
 use super::builder::Source;
 use super::control::{AND, AND_NOT, OR};
@@ -46,6 +46,18 @@ impl Selector<'_> {
                 }
             }
             _ if ty == Type::I1 => self.mask_logic(op, a, b),
+            _ if ty == Type::I16.vector(2)
+                && let Some(packed) = packed_integer(op) =>
+            {
+                self.packed_integers(value, packed)
+            }
+            Op::UAddSat | Op::USubSat | Op::SAddSat | Op::SSubSat if let Some(packed) = packed_integer(op) => {
+                match ty {
+                    Type::I16 => self.packed_integers(value, packed),
+                    Type::I32 => self.saturated(op, a, b),
+                    _ => self.no_instruction(value),
+                }
+            }
             _ if self.dwords(ty) == 2 => self.wide(value),
             _ => self.narrow(value).map_or_else(|| self.no_instruction(value), |word| smallvec![word]),
         }
@@ -74,6 +86,25 @@ impl Selector<'_> {
     fn subtract(&mut self, a: Word, b: Word) -> Word {
         let vector = if self.target.supports(I::V_SUB_NC_U32) { I::V_SUB_NC_U32 } else { I::V_SUB_CO_U32 };
         self.dword([I::S_SUB_I32, vector], a, b)
+    }
+
+    fn saturated(&mut self, op: Op, a: Value, b: Value) -> Words {
+        let vector = match op {
+            Op::UAddSat => I::V_ADD_NC_U32,
+            Op::USubSat => I::V_SUB_NC_U32,
+            Op::SAddSat => I::V_ADD_NC_I32,
+            _ => I::V_SUB_NC_I32,
+        };
+        // Only the long form has `clamp`, and before gfx10 that has no literal.
+        let sources = [a, b].map(|operand| match self.word(operand) {
+            word @ Word::Const(_) if !self.target.has(Feature::Vop3Literal) => {
+                Word::Reg(self.in_bank(&[word], Bank::Scalar)).into()
+            }
+            word => word.into(),
+        });
+        let result = self.valu(vector, sources);
+        self.last().inst.set(Modifier::Clamp, 1);
+        result
     }
 
     fn mask_logic(&mut self, op: Op, a: Value, b: Value) -> Words {
@@ -269,7 +300,7 @@ impl Selector<'_> {
         let sources = [p, q, other].map(|operand| self.word(operand));
         if fused == I::V_XOR3_B32 && self.target.supports(I::V_BITOP3_B32) {
             let result = self.alu(I::V_BITOP3_B32, sources);
-            self.last().inst.set(madcap_amd_isa::Modifier::Bitop3, 0x96);
+            self.last().inst.set(Modifier::Bitop3, 0x96);
             return Some(result);
         }
         // Without literals, a constant goes in an SGPR, and there is room for only one of those.

@@ -284,22 +284,26 @@ impl Selector<'_> {
             }
             _ => (self.words(address), 0),
         };
-        let mut words = Words::new();
-        for dwords in
-            if bytes == 12 { [2, 1] } else { [bytes.div_ceil(4) as usize, 0] }.into_iter().filter(|&dwords| dwords > 0)
-        {
-            words.extend(self.scalar_load(&base, start + offset - skipped + 4 * words.len() as i64, dwords));
-            self.mark(if is_constant { Traits::empty() } else { Traits::READS_MEMORY });
+        let load = |this: &mut Self, done: usize, dwords| {
+            let words = this.scalar_load(&base, start + offset - skipped + 4 * done as i64, dwords);
+            this.mark(if is_constant { Traits::empty() } else { Traits::READS_MEMORY });
+            words
+        };
+        match bytes {
+            12 => Some([load(self, 0, 2), load(self, 2, 1)].concat().into()),
+            4.. => Some(load(self, 0, bytes as usize / 4)),
+            _ => {
+                let key = (address, offset - skipped);
+                let dword = self.loaded_dwords.get(&key).copied().unwrap_or_else(|| load(self, 0, 1)[0]);
+                self.loaded_dwords.extend(is_constant.then_some((key, dword)));
+                Some(smallvec![self.bit_field(
+                    dword,
+                    8 * skipped as u32,
+                    8 * bytes as u32,
+                    self.is_signed_load[value.index()]
+                )])
+            }
         }
-        if bytes >= 4 {
-            return Some(words);
-        }
-        Some(smallvec![self.bit_field(
-            words[0],
-            8 * skipped as u32,
-            8 * bytes as u32,
-            self.is_signed_load[value.index()]
-        )])
     }
 
     /// The number of dwords must be a power of two.

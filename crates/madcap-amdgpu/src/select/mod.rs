@@ -28,6 +28,7 @@ use smallvec::{SmallVec, smallvec};
 
 pub use self::builder::commuted;
 pub use self::memory::{Family, atomic_name};
+pub use self::packed::packed_integer;
 use crate::Context;
 use crate::code::{Inputs, KernelSetup};
 use crate::flow::{Divergence, Layout, Position, Step, linearize};
@@ -94,6 +95,8 @@ struct Selector<'a> {
     copies: FxHashMap<(Words, Bank), Reg>,
     /// Addresses with the part of an offset added that an instruction has no room for.
     rebased: FxHashMap<(Value, i64), Words>,
+    /// The constant dwords from which this block has cut short values, by address and offset.
+    loaded_dwords: FxHashMap<(Value, i64), Word>,
     /// For a stack address, an offset from it that this block has shown not to lie below the stack.
     true_offsets: FxHashMap<Value, i64>,
     /// On gfx6, the descriptor through which a kernel takes whole addresses.
@@ -154,6 +157,7 @@ pub fn select(e: &Editor<'_>, cx: &Context<'_>) -> Result<Selected, Fault> {
         rebased: FxHashMap::default(),
         true_offsets: FxHashMap::default(),
         raw_descriptor: None,
+        loaded_dwords: FxHashMap::default(),
         is_memory_dirty: !cx.is_kernel(),
         whole_wave: (0, 0, 0),
         fault: None,
@@ -214,10 +218,11 @@ impl Selector<'_> {
             Op::Build => self.build(value),
             Op::Extract(index) => self.extract(value, index),
             Op::Select => self.selected_extremum(value).unwrap_or_else(|| self.choose(value)),
-            Op::MinNum | Op::MaxNum
-                if let Some(words) = self.clamped(value).or_else(|| self.nested_extremum(value)) =>
-            {
-                words
+            Op::MinNum if let Some(words) = self.clamped(value) => words,
+            Op::MinNum | Op::UMin | Op::UMax | Op::SMin | Op::SMax if let Some(words) = self.median(value) => words,
+            Op::MinNum | Op::MaxNum if let Some(words) = self.nested_extremum(value) => words,
+            Op::Minimum | Op::Maximum if madcap_opt::Machine::supports(self.cx, op, ty, ty) => {
+                self.extremum_or_nan(value)
             }
             Op::Alloca(size, align) => self.frame(size, align),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::CompareSwap(_) => self.memory(value),

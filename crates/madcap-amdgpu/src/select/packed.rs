@@ -1,4 +1,4 @@
-//! Float arithmetic on two lanes. Each lane of the result takes either half of each source, negated or not, so most
+//! Arithmetic on two lanes. Each lane of the result takes either half of each source, negated or not, so most
 //! operands that the IR builds need not be put together.
 
 use madcap_amd_isa::{Element, Modifier, Operand, Slot};
@@ -22,7 +22,45 @@ impl From<Words> for Halves {
     }
 }
 
+/// The instruction for two 16-bit integers. Those that saturate need `clamp`, and `abs` a negation before it.
+pub fn packed_integer(op: Op) -> Option<I> {
+    Some(match op {
+        Op::Add | Op::UAddSat => I::V_PK_ADD_U16,
+        Op::Sub | Op::USubSat => I::V_PK_SUB_U16,
+        Op::SAddSat => I::V_PK_ADD_I16,
+        Op::SSubSat => I::V_PK_SUB_I16,
+        Op::Mul => I::V_PK_MUL_LO_U16,
+        Op::Shl => I::V_PK_LSHLREV_B16,
+        Op::LShr => I::V_PK_LSHRREV_B16,
+        Op::AShr => I::V_PK_ASHRREV_I16,
+        Op::UMin => I::V_PK_MIN_U16,
+        Op::UMax => I::V_PK_MAX_U16,
+        Op::SMin => I::V_PK_MIN_I16,
+        Op::SMax | Op::Abs => I::V_PK_MAX_I16,
+        _ => return None,
+    })
+}
+
 impl Selector<'_> {
+    /// It serves a lone 16-bit integer too, whose other lane may hold anything.
+    pub(super) fn packed_integers(&mut self, value: Value, instruction: I) -> Words {
+        let Inst { op, args: [a, b, _], .. } = self.e[value];
+        let first = self.halves(a);
+        let operands = match op {
+            Op::Abs => {
+                let zero = Words::from_elem(Word::Const(0), 1).into();
+                [self.emit_packed(I::V_PK_SUB_I16, &[zero, first.clone()]).into(), first]
+            }
+            Op::Shl | Op::LShr | Op::AShr => [self.halves(b), first],
+            _ => [first, self.halves(b)],
+        };
+        let result = self.emit_packed(instruction, &operands);
+        self.last()
+            .inst
+            .set(Modifier::Clamp, matches!(op, Op::UAddSat | Op::USubSat | Op::SAddSat | Op::SSubSat).into());
+        result
+    }
+
     pub(super) fn packed(&mut self, value: Value) -> Words {
         let (e, Inst { op, ty, .. }) = (self.e, self.e[value]);
         let by_width = |half, single| if ty.width() == 16 { half } else { single };
@@ -41,13 +79,17 @@ impl Selector<'_> {
         if op == Op::FSub {
             operands[1].is_negated = operands[1].is_negated.map(|is_negated| !is_negated);
         }
+        self.emit_packed(instruction, &operands)
+    }
+
+    fn emit_packed(&mut self, instruction: I, operands: &[Halves]) -> Words {
         let source = |halves: &Halves| Source {
             words: halves.words.clone(),
             modifiers: if halves.is_negated[0] { Operand::NEG } else { 0 },
         };
         let mut sources: SmallVec<[Source; 3]> = operands.iter().map(source).collect();
         let mut instr = self.with_sources(instruction, &mut sources);
-        for (index, Halves { is_high, is_negated, inline, .. }) in operands.into_iter().enumerate() {
+        for (index, &Halves { is_high, is_negated, inline, .. }) in operands.iter().enumerate() {
             if let Some(inline) = inline {
                 instr.inst[Slot::source(index)] = inline.with(sources[index].modifiers);
             }
@@ -69,7 +111,7 @@ impl Selector<'_> {
                 return Halves { is_negated: plain.is_negated.map(|is_negated| !is_negated), ..plain };
             }
             Some(Inst { op: Op::Const(bits), ty, .. }) if let Some(splat) = self.splat(ty, bits.get()) => return splat,
-            Some(Inst { op: Op::Build, args, .. }) => lanes.copy_from_slice(&args[..2]),
+            Some(Inst { op: Op::Build, ty, args, .. }) if ty.is_vector() => lanes.copy_from_slice(&args[..2]),
             _ => return self.words(operand).into(),
         }
         for (lane, is_negated) in lanes.iter_mut().zip(&mut is_negated) {
@@ -85,7 +127,11 @@ impl Selector<'_> {
     /// Both lanes take the low half of an inline constant, since generations differ in its high half.
     fn splat(&self, ty: Type, bits: u64) -> Option<Halves> {
         let element = if ty.width() == 16 { Element::F16 } else { Element::F32 };
-        let inline = Some(Operand::inline(self.target, madcap_amd_isa::Type::new(element, 1), bits)?);
+        let inline = Some(if !ty.is_float() {
+            Operand::integer((bits as i16).into())
+        } else {
+            Operand::inline(self.target, madcap_amd_isa::Type::new(element, 1), bits)
+        }?);
         Some(Halves {
             is_high: [false; 2],
             inline,

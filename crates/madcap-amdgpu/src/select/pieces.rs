@@ -6,25 +6,26 @@ use super::*;
 impl Selector<'_> {
     /// The dword that holds a short value, and the bit at which the value starts in it.
     pub(super) fn field_of(&mut self, mut value: Value) -> (Word, u32) {
-        while let Some(Inst { op: Op::Bitcast, args: [source, ..], .. }) = self.peek(value) {
-            value = source;
-        }
-        match self.peek(value) {
-            Some(Inst { op: Op::Extract(index), ty, args: [whole, ..], .. })
-                if madcap_opt::is_register(self.e.ty(whole)) && self.dwords(self.e.ty(whole)) == 1 =>
-            {
-                (self.word(whole), index * ty.width())
+        let (e, width, mut start) = (self.e, self.e.types().bits(self.e.ty(value)), 0);
+        while let Some(Inst { op, ty, args: [source, amount, _], .. }) = self.peek(value).filter(|_| width < 32) {
+            let skipped = match op {
+                Op::Bitcast | Op::Trunc | Op::ZExt | Op::SExt if !ty.is_vector() || op == Op::Bitcast => 0,
+                Op::Extract(index) if madcap_opt::is_register(e.ty(source)) => index * e.types().bits(ty),
+                Op::LShr | Op::AShr
+                    if !ty.is_vector()
+                        && let Some(amount @ ..32) = e.bits_of(amount) =>
+                {
+                    amount as u32
+                }
+                _ => break,
+            };
+            let room = e.types().bits(e.ty(source));
+            if room > 32 || start + skipped + width > room || !skipped.is_multiple_of(width) {
+                break;
             }
-            Some(Inst { op: Op::Trunc, ty, args: [shifted, ..], .. })
-                if let Some(Inst { op: Op::LShr | Op::AShr, ty: Type::I32, args: [whole, start, _], .. }) =
-                    self.peek(shifted)
-                    && ty == Type::I16
-                    && self.e.bits_of(start) == Some(16) =>
-            {
-                (self.word(whole), 16)
-            }
-            _ => (self.word(value), 0),
+            (value, start) = (source, start + skipped);
         }
+        (self.word(value), start)
     }
 
     pub(super) fn bit_field(&mut self, word: Word, start: u32, width: u32, is_signed: bool) -> Word {
