@@ -94,6 +94,7 @@ fn compile(bytes: &[u8]) {
         eprintln!("{gpu} at -O{level}, {} the optimiser", if optimize_ir { "with" } else { "without" });
     }
     _ = madcap::compile(source(bytes), &Options { level, optimize_ir, ..Options::loadable(&gpu) });
+    launch(bytes);
 }
 
 /// Runs a kernel briefly. A refused launch says which kernels there are and what one takes, so the next does better.

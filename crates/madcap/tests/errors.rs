@@ -115,6 +115,14 @@ fn what_amd_gpus_cannot_do() {
             "%r = call float @llvm.amdgcn.fma.legacy(float 1.0, float 1.0, float %x);store float %r, ptr %p".to_owned(),
             "2:1: the intrinsic 'llvm.amdgcn.fma.legacy'",
         ),
+        (
+            "%r = call i32 @llvm.amdgcn.mbcnt.hi(i32 -1, ptr %p);store i32 %r, ptr %p".to_owned(),
+            "2:1: the intrinsic 'llvm.amdgcn.mbcnt.hi'",
+        ),
+        (
+            "call i1 @llvm.amdgcn.raw.buffer.store.i32(i32 0, <4 x i32> undef, i32 0, i32 0, i32 0)".to_owned(),
+            "2:1: the intrinsic 'llvm.amdgcn.raw.buffer.store.i32'",
+        ),
         (r#"call void asm sideeffect "", "{s88}"(i32 0)"#.to_owned(), "2:1: the inline assembly constraint '{s88}'"),
         (format!("br label %h0;{heads}h{depth}:;{latches}"), "1:13: nesting loops past the limit of 1024"),
     ] {

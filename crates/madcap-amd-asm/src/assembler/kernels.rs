@@ -159,9 +159,12 @@ impl<'s> Assembler<'s> {
         let name = directive.strip_prefix(b".amdhsa_").unwrap_or_default();
         let Some(&key) = Key::ALL.iter().find(|key| key.name().as_bytes() == name) else {
             let mut problem = problem(at, "expected an .amdhsa_ directive or .end_amdhsa_kernel");
-            problem.diagnostic = problem
-                .diagnostic
-                .suggest(&lossy(directive), Key::ALL.iter().map(|key| format!(".amdhsa_{}", key.name())));
+            // A block that lacks its end meets every later line here, and comparing names is slow.
+            let close = Key::ALL.iter().filter(|key| {
+                directive.starts_with(b".amd") && (".amdhsa_".len() + key.name().len()).abs_diff(directive.len()) <= 4
+            });
+            problem.diagnostic =
+                problem.diagnostic.suggest(&lossy(directive), close.map(|key| format!(".amdhsa_{}", key.name())));
             return Err(problem);
         };
         if key.exists_on(&self.target) {

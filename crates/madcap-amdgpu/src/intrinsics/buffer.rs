@@ -1,6 +1,6 @@
 //! The family of buffer intrinsics, whose names say what they do and which arguments they take.
 
-use madcap_ir::{AtomicOp, Signature};
+use madcap_ir::{AtomicOp, Signature, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Buffer {
@@ -48,7 +48,9 @@ impl Buffer {
         let count =
             buffer.scalar_offset() + 2 + usize::from(action == Action::LoadToLds || conversion == Conversion::Argument);
         let takes_numbers = || signature.params[buffer.address().start..].iter().all(|param| param.ty.is_small_int());
-        (signature.params.len() == count && takes_numbers()).then_some(buffer)
+        let has_no_stray_result =
+            signature.result.ty == Type::VOID || !matches!(action, Action::Store | Action::LoadToLds);
+        (signature.params.len() == count && takes_numbers() && has_no_stray_result).then_some(buffer)
     }
 
     /// Its place among the arguments. The data comes before it.

@@ -58,6 +58,8 @@ impl Recipe {
             _ => Kind::Effect,
         };
         let roles = columns.next().unwrap_or_default().as_bytes();
-        (roles.len() == signature.params.len()).then_some(Self { op, kind, roles })
+        // Lowering reasons about the value of a lane's number.
+        let is_well_typed = kind != Kind::Lane || signature.params.iter().all(|param| param.ty == Type::I32);
+        (roles.len() == signature.params.len() && is_well_typed).then_some(Self { op, kind, roles })
     }
 }
