@@ -493,11 +493,12 @@ bitflags! {
         /// Nothing writes this memory while the kernel runs.
         const INVARIANT = 1 << 1;
         const NONTEMPORAL = 1 << 2;
-/// What an AMD atomic may assume: that the host does not share its memory byte by byte, that the memory is on this GPU, and
-/// that denormals do not matter.
-const COARSE_GRAINED = 1 << 3;
-const ON_DEVICE = 1 << 4;
-const ANY_DENORMALS = 1 << 5;
+        /// For an AMD atomic: the host does not share this memory byte by byte.
+        const COARSE_GRAINED = 1 << 3;
+        /// Likewise: the memory is on this GPU.
+        const ON_DEVICE = 1 << 4;
+        /// Likewise: it does not matter what becomes of denormals.
+        const ANY_DENORMALS = 1 << 5;
     }
 }
 

@@ -151,8 +151,10 @@ impl Body {
             Some(6) => Ordering::AcqRel,
             _ => Ordering::SeqCst,
         };
-        let hints = if stated(2).is_some_and(|flag| flag != Some(0)) { Hints::VOLATILE } else { Hints::empty() };
-        let given = self.ty(operand);
+        // These intrinsics always were the bare instruction, with its limits.
+        let (given, mut hints) = (self.ty(operand), Hints::COARSE_GRAINED);
+        hints.set(Hints::ANY_DENORMALS, operation == AtomicOp::FAdd && given == Type::F32);
+        hints.set(Hints::VOLATILE, stated(2).is_some_and(|flag| flag != Some(0)));
         let access = Access { ordering, scope: Scope::Device, hints, ..Access::default() };
         let access = crate::body::aligned(access, None, given, &module.types);
         // Before LLVM had `bfloat`, integers stood for it.

@@ -58,6 +58,7 @@ const INTEGER_RULES: &[&str] = &[
     "%n = and T %y, 3; %o = sub T 4, %n; %m = and T %o, 3; %a = lshr T %x, %n; %b = shl T %x, %m; %r = or T %a, %b",
     "%a = call T @llvm.smin.T(T %x, T %y); %r = call T @llvm.smin.T(T %a, T %y)",
     "%a = trunc T %x to i2; %r = zext i2 %a to T",
+    "%a = and T %x, A; %c = icmp ne T %a, B; %r = zext i1 %c to T",
     "%a = sext T %x to i6; %b = zext T %y to i6; %c = mul i6 %a, %b; %r = trunc i6 %c to T",
     "%a = sext T %x to i6; %c = shl i6 %a, 2; %r = trunc i6 %c to T",
     "%a = zext T %x to i6; %b = zext T %y to i6; %c = icmp ? i6 %a, %b; %r = sext i1 %c to T",

@@ -119,6 +119,18 @@ fn masks_that_repeat_one_lane() {
 }
 
 #[test]
+fn lanes_of_less_than_a_byte() {
+    check("%n = load <32 x i4>, G %q;%r = bitcast <32 x i4> %n to V", &[14, 15, 16, 17]);
+    check("%n = load <64 x i1>, G %q;store <64 x i1> %n, G %p", &[14, 15, 12, 13]);
+    check(
+        "%n = load <20 x i4>, G %q;%s = shufflevector <20 x i4> %n, <20 x i4> poison, V <i32 0, i32 8, i32 17, i32 16>;%r = zext <4 x i4> %s to V",
+        &[14, 15, 1, 0],
+    );
+    check("%n = load <4 x i2>, G %q;%r = sext <4 x i2> %n to V", &[-2, -1, 0, 0]);
+    check("%n = load <8 x i4>, G %q;%s = add <8 x i4> %n, splat (i4 3);store <8 x i4> %s, G %p", &[0x3333_3331, 11]);
+}
+
+#[test]
 fn short_exponents_are_signed() {
     check(
         "%e = trunc V %a to <4 x i8>;%n = sub <4 x i8> splat (i8 11), %e

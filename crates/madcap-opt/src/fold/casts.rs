@@ -31,6 +31,11 @@ impl Editor<'_> {
                 ty.is_small_int().then(|| self.cast(Op::Trunc, source, ty))
             }
             (Op::ZExt, Op::Trunc) if self.fits_unsigned(source, inner.ty.width()) => Some(self.unsigned_as(source, ty)),
+            (Op::ZExt, Op::ICmp(IntCond::Ne))
+                if self.bits_of(inner.args[1]) == Some(0) && self.fits_unsigned(source, 1) =>
+            {
+                Some(self.unsigned_as(source, ty))
+            }
             (Op::SExt, Op::Trunc) if self.fits_signed(source, inner.ty.width()) => Some(self.resize(source, ty, op)),
             (Op::SExt, _) if self.is_non_negative(value) => Some(self.flagged(Op::ZExt, ty, Flags::NNEG, &[value])),
             (Op::Trunc, _) if ty.is_small_int() => {

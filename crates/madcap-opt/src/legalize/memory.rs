@@ -2,6 +2,7 @@
 
 use madcap_ir::*;
 
+use super::vectors::bit_field_type;
 use crate::{Editor, Node, Values, is_register, part_type};
 
 /// How a value's bytes are moved.
@@ -49,6 +50,10 @@ fn plan(e: &Editor<'_>, ty: Type, address: Value, access: &mut Access) -> Option
 }
 
 pub fn load(e: &mut Editor<'_>, node: Node<'_>, mut access: Access) -> Option<Value> {
+    if let Some(int) = bit_field_type(node.ty) {
+        let bits = e.load(int, node.args[0], access);
+        return Some(e.cast(Op::Bitcast, bits, node.ty));
+    }
     let Plan { unit, chunks } = plan(e, node.ty, node.args[0], &mut access)?;
     let mut units = Values::new();
     for (offset, ty) in chunks {
@@ -59,6 +64,11 @@ pub fn load(e: &mut Editor<'_>, node: Node<'_>, mut access: Access) -> Option<Va
 }
 
 pub fn store(e: &mut Editor<'_>, node: Node<'_>, mut access: Access) -> Option<Value> {
+    if let Some(int) = bit_field_type(e.ty(node.args[1])) {
+        let bits = e.cast(Op::Bitcast, node.args[1], int);
+        e.store(node.args[0], bits, access);
+        return Some(Value::NONE);
+    }
     let Plan { unit, chunks } = plan(e, e.ty(node.args[1]), node.args[0], &mut access)?;
     let units = e.to_units(node.args[1], unit);
     let unit_size = u64::from(unit.width() / 8);

@@ -4,6 +4,13 @@ use madcap_ir::*;
 
 use crate::{Editor, Node, Values, is_register, part_type};
 
+/// For a short vector of lanes that are less than bytes, the integer with its bits. The vector stays a cast of that until
+/// a lane is wanted, so one that is only moved is never taken apart.
+pub fn bit_field_type(ty: Type) -> Option<Type> {
+    (ty.is_int() && ty.width() < 8 && ty.lanes() > 1 && ty.width() * ty.lanes() <= 128)
+        .then(|| Type::int(ty.width() * ty.lanes()))
+}
+
 pub fn lower(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
     let Node { op, ty, args, .. } = node;
     let source = e.ty(args[0]);
@@ -14,13 +21,24 @@ pub fn lower(e: &mut Editor<'_>, node: Node<'_>) -> Option<Value> {
             let parts: Values = args.chunks(part.lanes() as usize).map(|lanes| e.join(part, lanes)).collect();
             return Some(e.raw(Op::Build, ty, &parts));
         }
+        Op::Extract(lane)
+            if let Inst { op: Op::Bitcast, args: [int, ..], .. } = e[args[0]]
+                && bit_field_type(source) == Some(e.ty(int)) =>
+        {
+            if e.ty(int).width() <= 32 || !ty.width().is_power_of_two() {
+                return Some(e.extract(int, lane, ty));
+            }
+            let per_word = 32 / ty.width();
+            let word = e.extract(int, lane / per_word, Type::I32);
+            return Some(e.extract(word, lane % per_word, ty));
+        }
         Op::Extract(_) if is_register(source) || ty == part_type(source) => return None,
         Op::Extract(lane) => {
             let part = part_type(source);
             let word = e.extract(args[0], lane / part.lanes(), part);
             return Some(e.extract(word, lane % part.lanes(), ty));
         }
-        Op::Bitcast if is_register(ty) && is_register(source) => return None,
+        Op::Bitcast if is_register(ty) && is_register(source) || bit_field_type(ty) == Some(source) => return None,
         Op::Bitcast => {
             let units = e.to_units(args[0], Type::int(e.types().bits(part_type(ty))));
             return Some(e.from_units(&units, ty));
