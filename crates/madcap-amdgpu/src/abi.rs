@@ -1,11 +1,12 @@
 //! Where a kernel finds its arguments and inputs, and how functions call each other, compatibly with LLVM.
 
-use madcap_amd_isa::{Feature, Generation, Inst, Op as I, Target};
+use madcap_amd_isa::{Feature, Generation, Inst, Op as I, Operand, Setting, Target};
 use madcap_ir::*;
 
 use crate::code::{Inputs, KernelSetup};
 
 const MOST_USER_SGPRS: u32 = 16;
+pub const LARGEST_GROUP: u32 = 1024;
 pub const HIDDEN_ARGUMENT_BYTES: u32 = 256;
 /// Where the hidden arguments hold the apertures, on GPUs that have no registers for them.
 pub const PRIVATE_APERTURE_OFFSET: i32 = 192;
@@ -157,7 +158,7 @@ pub fn least_occupancy(target: &Target, group_size: u32) -> u32 {
 
 /// A function may be called from the largest of groups.
 pub fn callee_vgpr_limit(target: &Target) -> u32 {
-    vgprs_for_occupancy(target, least_occupancy(target, 1024))
+    vgprs_for_occupancy(target, least_occupancy(target, LARGEST_GROUP))
 }
 
 /// How many SGPRs a function may number, leaving room for VCC and its kin.
@@ -173,4 +174,14 @@ pub fn sgpr_limit(target: &Target) -> u32 {
 pub fn reads_past_shift_amount(inst: &Inst, target: &Target) -> bool {
     target.generation == Generation::Gfx90a
         && matches!(inst.op(), I::V_LSHLREV_B64 | I::V_LSHRREV_B64 | I::V_ASHRREV_I64)
+}
+
+/// The scalar offset of a buffer access that has none.
+pub fn no_offset(target: &Target) -> Operand {
+    if target.generation >= Generation::Gfx12 { Operand::NULL } else { const { Operand::integer(0).unwrap() } }
+}
+
+/// Whether XNACK may run memory instructions again.
+pub fn replays_accesses(target: &Target) -> bool {
+    matches!(target.xnack, Setting::Any | Setting::On)
 }

@@ -238,7 +238,8 @@ fn divide(e: &mut Editor<'_>, x: Value, y: Value) -> [Value; 2] {
 
 /// Zeros and positive infinity are their own square roots.
 fn is_own_root(e: &mut Editor<'_>, x: Value) -> Value {
-    e.emit(Op::IsFpClass(0x260), Type::I1, &[x])
+    const ZEROS_AND_INFINITY: u16 = 0b10_0110_0000;
+    e.emit(Op::IsFpClass(ZEROS_AND_INFINITY), Type::I1, &[x])
 }
 
 /// The hardware's root is within one ulp, so the right one is it or a neighbour.

@@ -1,6 +1,6 @@
 //! What the GPU can do, as the shared passes ask it.
 
-use madcap_amd_isa::{Feature, Generation, Op as I, Setting, Target};
+use madcap_amd_isa::{Feature, Generation, Op as I, Target};
 use madcap_ir::*;
 use madcap_opt::{Contraction, Editor, Machine, Node, Tuning};
 
@@ -45,18 +45,16 @@ impl Context<'_> {
 
     pub(crate) fn max_group_size(&self) -> u32 {
         let required = self.numbers("reqd_work_group_size").reduce(u32::saturating_mul);
-        required.or_else(|| self.numbers("amdgpu-flat-work-group-size").nth(1)).unwrap_or(1024).clamp(1, 1024)
+        required
+            .or_else(|| self.numbers("amdgpu-flat-work-group-size").nth(1))
+            .unwrap_or(abi::LARGEST_GROUP)
+            .clamp(1, abi::LARGEST_GROUP)
     }
 
     /// The greatest number that a work-item can have along one axis.
     pub(crate) fn max_item(&self, item: Inputs) -> u64 {
         let required = abi::ITEMS.into_iter().zip(self.numbers("reqd_work_group_size")).find(|&(axis, _)| axis == item);
-        u64::from(required.map_or(self.max_group_size(), |(_, size)| size.clamp(1, 1024))) - 1
-    }
-
-    /// Whether XNACK may run memory instructions again.
-    pub(crate) fn replays_accesses(&self) -> bool {
-        matches!(self.target.xnack, Setting::Any | Setting::On)
+        u64::from(required.map_or(self.max_group_size(), |(_, size)| size.clamp(1, abi::LARGEST_GROUP))) - 1
     }
 
     /// The most vector registers that the function may use.
@@ -64,7 +62,7 @@ impl Context<'_> {
         const FEWEST: u32 = 16;
         const FEWEST_WITH_CALLS: u32 = 64;
         let wanted = self.numbers("amdgpu-waves-per-eu").next().unwrap_or(1);
-        let group_size = if self.is_kernel() { self.max_group_size() } else { 1024 };
+        let group_size = if self.is_kernel() { self.max_group_size() } else { abi::LARGEST_GROUP };
         let limit = abi::vgprs_for_occupancy(self.target, wanted.max(abi::least_occupancy(self.target, group_size)));
         self.numbers("amdgpu-num-vgpr")
             .take(1)

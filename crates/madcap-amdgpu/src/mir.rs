@@ -281,34 +281,4 @@ impl Mir {
         self.instrs.push(instr);
         self.instrs.len() as u32 - 1
     }
-
-    /// Removes the instructions whose results nothing needs. Selection leaves many, since it picks an instruction for
-    /// each value before it knows whether the value's users will absorb it.
-    pub fn remove_dead_code(&mut self) {
-        const END: u32 = u32::MAX;
-        // For each register, a linked list of the instructions that write it.
-        let (mut first_writer, mut writers) = (vec![END; self.group_of.len()], Vec::with_capacity(self.instrs.len()));
-        let (mut is_needed, mut pending) = (vec![false; self.instrs.len()], Vec::new());
-        for (instr, index) in self.instrs.iter().zip(0u32..) {
-            instr.each_write(|reg| {
-                writers.push((index, std::mem::replace(&mut first_writer[reg as usize], writers.len() as u32)))
-            });
-            pending.extend(instr.is_required().then_some(index));
-        }
-        while let Some(index) = pending.pop() {
-            if std::mem::replace(&mut is_needed[index as usize], true) {
-                continue;
-            }
-            let instr = &self.instrs[index as usize];
-            pending.extend(instr.has(Traits::GLUED).then(|| index - 1));
-            instr.each_read(|reg| {
-                let mut link = std::mem::replace(&mut first_writer[reg as usize], END);
-                while let Some(&(writer, next)) = writers.get(link as usize) {
-                    pending.push(writer);
-                    link = next;
-                }
-            });
-        }
-        self.blocks.iter_mut().for_each(|block| block.code.retain(|&index| is_needed[index as usize]));
-    }
 }

@@ -25,6 +25,8 @@ pub struct Program<'m> {
     /// What any function that is not a kernel needs, which every call therefore passes on.
     pub(crate) callee_inputs: Inputs,
     pub(crate) has_callees: bool,
+    /// Whether it declares a function that it does not define.
+    pub(crate) has_foreign_functions: bool,
     /// The LDS variables that such functions use, which are at the same addresses in every kernel that calls.
     shared_lds: Lds,
     kernel_lds: SecondaryMap<Symbol, Lds>,
@@ -86,6 +88,7 @@ impl<'m> Program<'m> {
             contraction,
             flushes_by_default: false,
             has_callees: false,
+            has_foreign_functions: false,
             max_vgprs: None,
             records_choices: false,
             intrinsics: module.symbols.iter().map(intrinsic).collect(),
@@ -107,7 +110,8 @@ impl<'m> Program<'m> {
         let is_external = |(symbol, data): (Symbol, &SymbolData)| {
             module.prototype(symbol).is_some_and(|p| !p.has_body) && !data.name.starts_with(b"llvm.")
         };
-        if module.symbols.iter().any(is_external) {
+        program.has_foreign_functions = module.symbols.iter().any(is_external);
+        if program.has_foreign_functions {
             program.callee_inputs = Inputs::all();
         }
         program.callee_inputs -= Inputs::SCRATCH_DESCRIPTOR | Inputs::KERNARG_POINTER | Inputs::FLAT_SCRATCH_INIT;

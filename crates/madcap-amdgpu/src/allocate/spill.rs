@@ -1,7 +1,7 @@
 //! Moves webs out of their file: scalar registers to the lanes of vector ones, vector registers to accumulators while
 //! there are any, and else to the stack.
 
-use madcap_amd_isa::{Class, Feature, Format, Generation, Inst, Op as I, Operand, Slot, Target};
+use madcap_amd_isa::{Class, Feature, Format, Inst, Op as I, Operand, Slot, Target};
 use madcap_ir::Origin;
 use rustc_hash::FxHashMap;
 
@@ -91,9 +91,8 @@ pub fn stack_access(
     if is_flat {
         access[Slot::BASE] = base.unwrap_or(Operand::OFF);
     } else {
-        let nothing = if target.generation >= Generation::Gfx12 { Some(Operand::NULL) } else { Operand::integer(0) };
         (access[Slot::BASE], access[Slot::SOFFSET]) =
-            (Operand::sgpr(0).sized(4), base.or(nothing).unwrap_or(Operand::OFF));
+            (Operand::sgpr(0).sized(4), base.unwrap_or(abi::no_offset(target)));
     }
     (setup, access)
 }

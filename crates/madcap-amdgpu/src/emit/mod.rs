@@ -3,6 +3,8 @@
 mod data;
 mod function;
 mod kernel;
+mod metadata;
+mod totals;
 
 use std::fmt::Write;
 
@@ -108,10 +110,12 @@ impl<'p> Listing<'p> {
 
     pub fn finish(mut self) -> Result<Finished, Fault> {
         // The instruction cache reads ahead, and must find something there.
+        const NOP: u32 = 0xbf80_0000;
+        const CODE_END: u32 = 0xbf9f_0000;
         match self.program.target.generation {
-            Generation::Gfx90a | Generation::Gfx94 => put_line!(self.text, "\t.p2align 6\n\t.fill 256, 4, 0xbf800000"),
+            Generation::Gfx90a | Generation::Gfx94 => put_line!(self.text, "\t.p2align 6\n\t.fill 256, 4, {NOP:#x}"),
             generation if generation >= Generation::Gfx10 => {
-                put_line!(self.text, "\t.p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000")
+                put_line!(self.text, "\t.p2alignl 7, {CODE_END:#x}\n\t.fill 96, 4, {CODE_END:#x}")
             }
             _ => {}
         }

@@ -35,7 +35,7 @@ pub fn finish(selected: Selected, allocation: &Allocation, cx: &Context<'_>, ori
     const FIRST_BODY: usize = 1;
     let (mut choices, mut ends, pairing) = (Vec::new(), Vec::with_capacity(mir.blocks.len()), Pairing::of(target));
     // There is room for what protects it, too.
-    let mut items = Vec::with_capacity(2 * mir.instrs.len());
+    let mut items = Vec::with_capacity(mir.blocks.iter().map(|block| block.code.len()).sum::<usize>() * 5 / 4);
     for block in &mir.blocks {
         let (start, mut has_lds_bound) = (items.len(), ends.len() != FIRST_BODY);
         for instr in block.code.iter().map(|&index| &mir.instrs[index as usize]) {

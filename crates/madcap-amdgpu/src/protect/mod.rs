@@ -26,7 +26,7 @@ pub fn protect(code: &mut Code, cx: &Context<'_>) {
     let (items, target) = (&mut code.items, cx.target);
     watch(items, target, waits::InFlight::on_entry(cx.is_kernel()));
     items.retain(|item| !matches!(item.note, Note::Drain(_)));
-    if cx.replays_accesses() {
+    if crate::abi::replays_accesses(target) {
         watch(items, target, clauses::Clause::default());
     }
     if target.generation < Generation::Gfx10 {

@@ -188,7 +188,7 @@ impl Scheduler<'_> {
             let (own, predecessors, latency) = (unit.of(code), unit.predecessors.clone(), unit.latency);
             self.place(own);
             if let &[only] = own
-                && self.cx.replays_accesses()
+                && abi::replays_accesses(self.cx.target)
             {
                 self.note_clause(only);
             }

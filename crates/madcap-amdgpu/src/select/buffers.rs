@@ -8,7 +8,7 @@ use super::memory::atomic_name;
 use super::*;
 use crate::intrinsics::{Action, Buffer, Conversion};
 use crate::mir::Instr;
-use crate::space;
+use crate::{abi, space};
 
 impl Selector<'_> {
     pub(super) fn make_descriptor(&mut self, value: Value) -> Option<Words> {
@@ -173,7 +173,7 @@ impl Selector<'_> {
         }
         instr.inst.set(Modifier::Idxen, index.is_some().into());
         instr.inst.set(Modifier::Offen, (offset != Word::Const(0)).into());
-        instr.inst[Slot::SOFFSET] = self.no_offset();
+        instr.inst[Slot::SOFFSET] = abi::no_offset(self.target);
         if scalar_offset != Word::Const(0) {
             self.bind_words(instr, Slot::SOFFSET, &[scalar_offset], Bank::Scalar);
         }

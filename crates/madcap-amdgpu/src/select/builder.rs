@@ -36,10 +36,12 @@ impl From<&[Word]> for Source {
     }
 }
 
+#[inline]
 pub fn run_of(first: Reg, len: usize) -> Words {
-    let mut words = Words::from_elem(Word::Undef, len);
-    words.iter_mut().zip(first..).for_each(|(word, reg)| *word = Word::Reg(reg));
-    words
+    if len <= 4 {
+        return Words::from_buf_and_len([0, 1, 2, 3].map(|index| Word::Reg(first + index)), len);
+    }
+    (first..first + len as Reg).map(Word::Reg).collect()
 }
 
 /// The bits of an operand that is wholly constant and repeats no more than two dwords.
@@ -100,6 +102,7 @@ impl Bus {
 
 impl Selector<'_> {
     /// An instruction with no operands yet. Selection asks only for what the GPU has, so the fault is a last resort.
+    #[inline]
     pub(super) fn start(&mut self, op: I) -> Instr {
         let inst = Machine::new(self.target, op).unwrap_or_else(|| {
             self.unsupported(Type::VOID, format_args!("the instruction '{}'", op.name()));
@@ -108,6 +111,7 @@ impl Selector<'_> {
         Instr::new(inst, self.origin)
     }
 
+    #[inline]
     pub(super) fn push(&mut self, instr: Instr) {
         let index = self.out.mir.add(instr);
         self.out.mir.blocks[self.block].code.push(index);
@@ -202,11 +206,11 @@ impl Selector<'_> {
             }
         }
         let key = (Words::from_slice(words), bank);
-        if let Some(&earlier) = self.copies.get(&key) {
+        if let Some(&earlier) = self.made.copies.get(&key) {
             return earlier;
         }
         let first = self.copy(words, bank);
-        self.copies.insert(key, first);
+        self.made.copies.insert(key, first);
         first
     }
 
@@ -270,21 +274,28 @@ impl Selector<'_> {
         if matches!(op, I::V_DIV_FMAS_F32 | I::V_DIV_FMAS_F64) {
             bus.room -= 1;
         }
-        let form = instr.inst.form();
-
-        // What cannot be in a vector register has first call on the bus.
-        for goes_first in [true, false] {
-            for (&spec, source) in row.operands().iter().filter(|spec| spec.slot.is_source()).zip(sources.iter()) {
-                if spec.class.takes(Class::VGPR) != goes_first {
-                    self.place_source(&mut instr, &row.operand_in(target, form, spec), &source.words, &mut bus);
-                    instr.inst[spec.slot] = instr.inst[spec.slot].with(source.modifiers);
+        let (form, mut later) = (instr.inst.form(), SmallVec::<[_; 3]>::new());
+        for (spec, source) in row.operands().iter().filter(|spec| spec.slot.is_source()).zip(&*sources) {
+            match source.words[..] {
+                // What cannot be in a vector register has first call on the bus.
+                _ if !spec.class.takes(Class::VGPR) => {
+                    self.place_source(&mut instr, &row.operand_in(target, form, *spec), source, &mut bus)
                 }
+                [Word::Reg(reg)] if self.out.mir.bank(reg) == Bank::Vector => {
+                    (instr.inst[spec.slot], instr.regs[spec.slot.index()]) =
+                        (Operand::vgpr(0).with(source.modifiers), reg)
+                }
+                _ => later.push((spec, source)),
             }
+        }
+        for (&spec, source) in later {
+            self.place_source(&mut instr, &row.operand_in(target, form, spec), source, &mut bus);
         }
         instr
     }
 
-    fn place_source(&mut self, instr: &mut Instr, spec: &OperandSpec, words: &[Word], bus: &mut Bus) {
+    fn place_source(&mut self, instr: &mut Instr, spec: &OperandSpec, source: &Source, bus: &mut Bus) {
+        let words = &source.words[..];
         if let Some(inline) = self.inline(spec, words).filter(|_| spec.role != Role::Constant) {
             instr.inst[spec.slot] = inline;
         } else if let Some(bits) = self.literal(spec, words)
@@ -299,24 +310,24 @@ impl Selector<'_> {
                 (can_be_scalar || !spec.class.takes(Class::VGPR)) && bus.take(words) || !spec.class.takes(Class::VGPR);
             self.bind_words(instr, spec.slot, words, if is_scalar { Bank::Scalar } else { Bank::Vector });
         }
+        instr.inst[spec.slot] = instr.inst[spec.slot].with(source.modifiers);
     }
 
     /// Gives an ALU instruction new destinations, emits it, and returns those.
     pub(super) fn complete(&mut self, mut instr: Instr) -> [Words; 2] {
-        let row = instr.inst.row;
-        let mut result = |slot| match row.operand(slot) {
-            None => Words::new(),
-            Some(spec) if spec.role == Role::Mask => {
-                let (mask, len) = (self.fresh_mask(), self.dwords(Type::I1));
-                self.bind(&mut instr, slot, mask, len);
-                run_of(mask, len)
-            }
-            Some(spec) => {
-                let bank = if spec.class.takes(Class::VGPR) { Bank::Vector } else { Bank::Scalar };
-                self.bind_result(&mut instr, slot, bank, spec.ty.dwords.into())
-            }
-        };
-        let results = [result(Slot::DST), result(Slot::DST1)];
+        let mut results = [Words::new(), Words::new()];
+        for spec in instr.inst.row.operands().iter().filter(|spec| spec.slot <= Slot::DST1) {
+            let first = match spec.role {
+                Role::Mask => self.fresh_mask(),
+                _ => self.fresh(
+                    if spec.class.takes(Class::VGPR) { Bank::Vector } else { Bank::Scalar },
+                    spec.ty.dwords.into(),
+                ),
+            };
+            let len = self.out.mir.group(first).len.into();
+            self.bind(&mut instr, spec.slot, first, len);
+            results[spec.slot.index()] = run_of(first, len);
+        }
         self.push(instr);
         results
     }

@@ -55,10 +55,7 @@ impl Selector<'_> {
     pub(super) fn enter_block(&mut self, position: Position) {
         let (place, step) = (self.layout.at(position), &self.steps[position as usize]);
         (self.position, self.block) = (position, head(position) as usize);
-        self.copies.clear();
-        self.rebased.clear();
-        self.true_offsets.clear();
-        self.loaded_dwords.clear();
+        self.made.clear();
         if place.loop_depth == 1 && self.layout.is_header(position) {
             let mut inside = (position..place.end).flat_map(|inside| &self.e.f[self.layout.at(inside).block].insts);
             self.is_memory_dirty |= inside.any(|&value| self.may_write_global_memory(value));

@@ -1,35 +1,17 @@
-//! Integer arithmetic, logic and comparisons.
+//! Integer arithmetic and logic on one dword, and on lane masks.
 
 use madcap_amd_isa::{Feature, Generation, Modifier, Operand};
 
-use super::builder::Source;
 use super::control::{AND, AND_NOT, OR};
 use super::*;
-use crate::mir::Instr;
 
-const ZERO: Word = Word::Const(0);
+pub const ZERO: Word = Word::Const(0);
 pub const BIT_AND: [I; 2] = [I::S_AND_B32, I::V_AND_B32];
 pub const BIT_OR: [I; 2] = [I::S_OR_B32, I::V_OR_B32];
 pub const BIT_XOR: [I; 2] = [I::S_XOR_B32, I::V_XOR_B32];
 pub const SHIFT_LEFT: [I; 2] = [I::S_LSHL_B32, I::V_LSHLREV_B32];
 pub const SHIFT_RIGHT: [I; 2] = [I::S_LSHR_B32, I::V_LSHRREV_B32];
-const SHIFT_SIGNED: [I; 2] = [I::S_ASHR_I32, I::V_ASHRREV_I32];
-
-/// In the order of [`IntCond`].
-#[rustfmt::skip]
-const SCALAR_COMPARES: [I; 10] = [
-    I::S_CMP_EQ_U32, I::S_CMP_LG_U32, I::S_CMP_LT_U32, I::S_CMP_GE_U32, I::S_CMP_GT_U32, I::S_CMP_LE_U32,
-    I::S_CMP_LT_I32, I::S_CMP_GE_I32, I::S_CMP_GT_I32, I::S_CMP_LE_I32,
-];
-#[rustfmt::skip]
-const VECTOR_COMPARES: [[I; 10]; 3] = [
-    [I::V_CMP_EQ_U16, I::V_CMP_NE_U16, I::V_CMP_LT_U16, I::V_CMP_GE_U16, I::V_CMP_GT_U16, I::V_CMP_LE_U16,
-     I::V_CMP_LT_I16, I::V_CMP_GE_I16, I::V_CMP_GT_I16, I::V_CMP_LE_I16],
-    [I::V_CMP_EQ_U32, I::V_CMP_NE_U32, I::V_CMP_LT_U32, I::V_CMP_GE_U32, I::V_CMP_GT_U32, I::V_CMP_LE_U32,
-     I::V_CMP_LT_I32, I::V_CMP_GE_I32, I::V_CMP_GT_I32, I::V_CMP_LE_I32],
-    [I::V_CMP_EQ_U64, I::V_CMP_NE_U64, I::V_CMP_LT_U64, I::V_CMP_GE_U64, I::V_CMP_GT_U64, I::V_CMP_LE_U64,
-     I::V_CMP_LT_I64, I::V_CMP_GE_I64, I::V_CMP_GT_I64, I::V_CMP_LE_I64],
-];
+pub const SHIFT_SIGNED: [I; 2] = [I::S_ASHR_I32, I::V_ASHRREV_I32];
 
 impl Selector<'_> {
     pub(super) fn integer(&mut self, value: Value) -> Words {
@@ -130,61 +112,6 @@ impl Selector<'_> {
             self.out.mir.group_mut(mask).is_mask = true;
         }
         result
-    }
-
-    /// Emits a comparison that sets SCC, if the scalar unit can do it.
-    pub(super) fn scalar_compare(&mut self, cond: IntCond, a: Value, b: Value) -> bool {
-        let (x, y) = self.comparands(cond, a, b, true);
-        let op = match x.len() {
-            _ if !self.is_scalar(&x) || !self.is_scalar(&y) => return false,
-            1 => SCALAR_COMPARES[cond as usize],
-            _ if cond.is_equality() && self.target.supports(I::S_CMP_EQ_U64) => {
-                [I::S_CMP_EQ_U64, I::S_CMP_LG_U64][cond as usize]
-            }
-            _ => return false,
-        };
-        self.valu(op, [x.into(), y.into()]);
-        true
-    }
-
-    /// The operands in as few dwords as will do. With `extends`, short ones fill theirs.
-    fn comparands(&mut self, cond: IntCond, a: Value, b: Value, extends: bool) -> (Words, Words) {
-        let fit = |bits| if cond.is_signed() { self.e.fits_signed(bits, 32) } else { self.e.fits_unsigned(bits, 32) };
-        let (is_short, is_narrow) = (self.e.ty(a) == Type::I16 && extends, fit(a) && fit(b));
-        let [x, y] = [a, b].map(|operand| match is_short {
-            true => smallvec![self.extended(operand, cond.is_signed())],
-            false if is_narrow => smallvec![self.word(operand)],
-            false => self.words(operand),
-        });
-        (x, y)
-    }
-
-    fn compare(&mut self, cond: IntCond, a: Value, b: Value) -> Words {
-        if self.scalar_compare(cond, a, b) {
-            return self.scc_as_mask();
-        }
-        self.vector_compare(cond, a, b)
-    }
-
-    /// What the last instruction left in SCC.
-    pub(super) fn scc_as_mask(&mut self) -> Words {
-        let [ones, zeros] =
-            [u32::MAX, 0].map(|bits| Source::from(Words::from_elem(Word::Const(bits), self.dwords(Type::I1))));
-        let mask = self.valu(self.for_masks([I::S_CSELECT_B32, I::S_CSELECT_B64]), [ones, zeros]);
-        self.mark(Traits::GLUED);
-        mask
-    }
-
-    pub(super) fn vector_compare(&mut self, cond: IntCond, a: Value, b: Value) -> Words {
-        let has_short = self.e.ty(a) == Type::I16 && self.target.supports(I::V_CMP_EQ_U16);
-        let (x, y) = self.comparands(cond, a, b, !has_short);
-        let row = &VECTOR_COMPARES[if has_short { 0 } else { x.len() }];
-        // The short form takes a scalar only as its first source.
-        if self.is_scalar(&y) {
-            self.valu(row[cond.swapped() as usize], [y.into(), x.into()])
-        } else {
-            self.valu(row[cond as usize], [x.into(), y.into()])
-        }
     }
 
     fn narrow(&mut self, value: Value) -> Option<Word> {
@@ -299,8 +226,9 @@ impl Selector<'_> {
         };
         let sources = [p, q, other].map(|operand| self.word(operand));
         if fused == I::V_XOR3_B32 && self.target.supports(I::V_BITOP3_B32) {
+            const PARITY_TABLE: u32 = 0b1001_0110;
             let result = self.alu(I::V_BITOP3_B32, sources);
-            self.last().inst.set(Modifier::Bitop3, 0x96);
+            self.last().inst.set(Modifier::Bitop3, PARITY_TABLE);
             return Some(result);
         }
         // Without literals, a constant goes in an SGPR, and there is room for only one of those.
@@ -320,7 +248,7 @@ impl Selector<'_> {
     }
 
     /// The low dword of a product.
-    fn multiply(&mut self, a: Value, b: Value) -> Word {
+    pub(super) fn multiply(&mut self, a: Value, b: Value) -> Word {
         let vector = match () {
             _ if self.fit_24_bits(a, b, false) => I::V_MUL_U32_U24,
             _ if self.fit_24_bits(a, b, true) => I::V_MUL_I32_I24,
@@ -331,7 +259,7 @@ impl Selector<'_> {
     }
 
     /// A full vector multiplication takes four times as long as a shift and an addition.
-    fn product(&mut self, vector: I, x: Word, y: Word) -> Word {
+    pub(super) fn product(&mut self, vector: I, x: Word, y: Word) -> Word {
         match y {
             Word::Const(factor)
                 if factor.wrapping_sub(1).is_power_of_two()
@@ -365,7 +293,7 @@ impl Selector<'_> {
     }
 
     /// The hardware's searches give all ones where they find no bit, which an unsigned minimum turns into the width.
-    fn count_bits(&mut self, value: Value) -> Word {
+    pub(super) fn count_bits(&mut self, value: Value) -> Word {
         let Inst { op, flags, args: [a, ..], .. } = self.e[value];
         let mut words = self.words(a);
         let width = 32 * words.len() as u32;
@@ -393,148 +321,6 @@ impl Selector<'_> {
             count
         } else {
             self.dword([I::S_MIN_U32, I::V_MIN_U32], count, Word::Const(width))
-        }
-    }
-
-    /// Adds or subtracts numbers of several dwords.
-    pub(super) fn carry_chain(&mut self, adds: bool, a: &[Word], b: &[Word]) -> Words {
-        let pairs = a.iter().zip(b).enumerate();
-        if self.is_scalar(a) && self.is_scalar(b) {
-            let ops = if adds { [I::S_ADD_U32, I::S_ADDC_U32] } else { [I::S_SUB_U32, I::S_SUBB_U32] };
-            let steps: Vec<_> = pairs
-                .map(|(index, (&a, &b))| self.with_sources(ops[index.min(1)], &mut [a.into(), b.into()]))
-                .collect();
-            let glued = |index| if index > 0 { Traits::GLUED } else { Traits::empty() };
-            return steps
-                .into_iter()
-                .enumerate()
-                .map(|(index, instr)| self.complete(Instr { traits: glued(index), ..instr })[0][0])
-                .collect();
-        }
-        let ops = if adds { [I::V_ADD_CO_U32, I::V_ADD_CO_CI_U32] } else { [I::V_SUB_CO_U32, I::V_SUB_CO_CI_U32] };
-        let mut carry = Words::new();
-        let step = |(index, (&a, &b)): (usize, (&Word, &Word))| {
-            let mut sources = [a.into(), b.into(), carry.clone().into()];
-            let instr = self.with_sources(ops[index.min(1)], &mut sources[..2 + index.min(1)]);
-            let [sum, out] = self.complete(instr);
-            carry = out;
-            sum[0]
-        };
-        pairs.map(step).collect()
-    }
-
-    pub(super) fn add_wide(&mut self, a: &[Word], b: &[Word]) -> Words {
-        match (a, b) {
-            (&[ZERO, high], &[low, other]) | (&[low, other], &[ZERO, high]) => smallvec![low, self.add(high, other)],
-            _ if self.is_scalar(a) && self.is_scalar(b) || !self.target.supports(I::V_LSHL_ADD_U64) => {
-                self.carry_chain(true, a, b)
-            }
-            _ => self.valu(I::V_LSHL_ADD_U64, [a.into(), 0.into(), b.into()]),
-        }
-    }
-
-    fn wide(&mut self, value: Value) -> Words {
-        let Inst { op, args: [a, b, _], .. } = self.e[value];
-        let (x, y, fits_a_dword) = (self.words(a), self.words(b), self.e.fits_unsigned(value, 32));
-        let is_scalar = self.is_scalar(&x) && self.is_scalar(&y);
-        match op {
-            Op::Add if fits_a_dword => smallvec![self.add(x[0], y[0]), ZERO],
-            Op::Add | Op::PtrAdd => {
-                self.fuse_wide(a, &y).or_else(|| self.fuse_wide(b, &x)).unwrap_or_else(|| self.add_wide(&x, &y))
-            }
-            Op::Sub => self.carry_chain(false, &x, &y),
-            Op::Mul if fits_a_dword => smallvec![self.multiply(a, b), ZERO],
-            Op::Mul => self.multiply_wide(a, b, &[ZERO; 2]),
-            Op::And | Op::Or | Op::Xor => {
-                let (whole, halves) = match op {
-                    Op::And => (I::S_AND_B64, BIT_AND),
-                    Op::Or => (I::S_OR_B64, BIT_OR),
-                    _ => (I::S_XOR_B64, BIT_XOR),
-                };
-                if is_scalar && x.iter().chain(&y).all(|word| matches!(word, Word::Reg(_))) {
-                    return self.valu(whole, [x.into(), y.into()]);
-                }
-                (0..2).map(|half| self.dword(halves, x[half], y[half])).collect()
-            }
-            Op::Shl | Op::LShr | Op::AShr => self.shift_wide(op, &x, y[0], fits_a_dword),
-            Op::Ctpop | Op::Ctlz | Op::Cttz => smallvec![self.count_bits(value), ZERO],
-            _ => self.no_instruction(value),
-        }
-    }
-
-    fn fuse_wide(&mut self, inner: Value, addend: &[Word]) -> Option<Words> {
-        if let Some([a, b, _]) = self.absorb(inner, Op::Mul) {
-            return Some(self.multiply_wide(a, b, addend));
-        }
-        if !self.target.supports(I::V_LSHL_ADD_U64) {
-            return self.add_scaled_index(inner, addend);
-        }
-        let [shifted, amount, _] = self.absorb(inner, Op::Shl)?;
-        let amount = self.e.bits_of(amount).filter(|&amount| amount <= 4)? as u32;
-        let shifted = self.words(shifted);
-        Some(self.valu(I::V_LSHL_ADD_U64, [shifted.into(), amount.into(), addend.into()]))
-    }
-
-    /// One multiply-add does the work of widening an index, shifting it and two additions.
-    fn add_scaled_index(&mut self, bytes: Value, base: &[Word]) -> Option<Words> {
-        let [index, amount, _] = self.peek(bytes).filter(|inst| inst.op == Op::Shl && self.e.uses(bytes) <= 2)?.args;
-        let scale = 1 << self.e.bits_of(amount).filter(|&amount| amount <= 6)?;
-        let is_signed = !self.e.fits_unsigned(index, 32);
-        let is_worthwhile =
-            self.e.fits_signed(index, 32) && is_signed || !is_signed && !self.e.fits_unsigned(bytes, 32);
-        let (op, index) = (if is_signed { I::V_MAD_I64_I32 } else { I::V_MAD_U64_U32 }, self.word(index));
-        (is_worthwhile && !self.is_scalar(&[index]) && self.target.supports(op))
-            .then(|| self.multiply_add_wide(op, index, Word::Const(scale), base))
-    }
-
-    fn multiply_add_wide(&mut self, op: I, a: Word, b: Word, addend: &[Word]) -> Words {
-        let sum = self.valu(op, [a.into(), b.into(), addend.into()]);
-        // gfx11 can forward the low half of the result into a source that it has yet to read.
-        if self.target.generation == Generation::Gfx11 {
-            self.mark(Traits::EARLY);
-        }
-        sum
-    }
-
-    fn multiply_wide(&mut self, a: Value, b: Value, addend: &[Word]) -> Words {
-        let (x, y) = (self.words(a), self.words(b));
-        let is_signed = [a, b].iter().all(|&factor| self.e.fits_signed(factor, 32)) && (x[1], y[1]) != (ZERO, ZERO);
-        let (whole, high) = match is_signed {
-            true => (I::V_MAD_I64_I32, [I::S_MUL_HI_I32, I::V_MUL_HI_I32]),
-            false => (I::V_MAD_U64_U32, [I::S_MUL_HI_U32, I::V_MUL_HI_U32]),
-        };
-        let is_scalar = self.is_scalar(&x) && self.is_scalar(&y) && self.target.supports(high[0]);
-        let mut product = if self.target.supports(whole) && !is_scalar {
-            self.multiply_add_wide(whole, x[0], y[0], addend)
-        } else {
-            let halves = [self.dword([I::S_MUL_I32, I::V_MUL_LO_U32], x[0], y[0]), self.dword(high, x[0], y[0])];
-            self.add_wide(&halves, addend)
-        };
-        let crossed = [(x[0], y[1]), (x[1], y[0])].into_iter().filter(|&(a, b)| !is_signed && a != ZERO && b != ZERO);
-        let crosses: Words = crossed.map(|(a, b)| self.product(I::V_MUL_LO_U32, a, b)).collect();
-        product[1] = match crosses[..] {
-            [a, b] if !is_scalar && self.target.supports(I::V_ADD3_U32) => self.alu(I::V_ADD3_U32, [product[1], a, b]),
-            _ => crosses.into_iter().fold(product[1], |sum, cross| self.add(sum, cross)),
-        };
-        product
-    }
-
-    fn shift_wide(&mut self, op: Op, x: &[Word], amount: Word, fits_a_dword: bool) -> Words {
-        let has_reversed = self.target.supports(I::V_LSHLREV_B64);
-        let (narrow, wide) = match op {
-            Op::Shl => (SHIFT_LEFT, [I::S_LSHL_B64, if has_reversed { I::V_LSHLREV_B64 } else { I::V_LSHL_B64 }]),
-            Op::LShr => (SHIFT_RIGHT, [I::S_LSHR_B64, if has_reversed { I::V_LSHRREV_B64 } else { I::V_LSHR_B64 }]),
-            _ => (SHIFT_SIGNED, [I::S_ASHR_I64, if has_reversed { I::V_ASHRREV_I64 } else { I::V_ASHR_I64 }]),
-        };
-        match (op, amount) {
-            (Op::Shl, Word::Const(bits @ 32..)) => smallvec![ZERO, self.dword(narrow, x[0], Word::Const(bits - 32))],
-            (_, Word::Const(bits @ 32..)) => {
-                let fill = if op == Op::AShr { self.dword(narrow, x[1], Word::Const(31)) } else { ZERO };
-                smallvec![self.dword(narrow, x[1], Word::Const(bits - 32)), fill]
-            }
-            (Op::Shl, Word::Const(_)) if fits_a_dword => smallvec![self.dword(narrow, x[0], amount), ZERO],
-            (Op::LShr, Word::Const(_)) if x[1] == ZERO => smallvec![self.dword(narrow, x[0], amount), ZERO],
-            _ => self.either(wide, x, &[amount]),
         }
     }
 }

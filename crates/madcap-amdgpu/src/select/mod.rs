@@ -9,6 +9,12 @@ mod buffers;
 mod builder;
 mod calls;
 mod control;
+
+mod addresses;
+mod compare;
+mod dead_code;
+mod division;
+mod entry;
 mod extrema;
 mod float;
 mod integer;
@@ -17,8 +23,11 @@ mod memory;
 mod packed;
 mod pieces;
 mod recipes;
+mod special;
+mod stack;
 mod synchronize;
 mod whole_wave;
+mod wide;
 
 use madcap_amd_isa::{Op as I, Target};
 use madcap_ir::*;
@@ -58,6 +67,35 @@ pub struct Selected {
     pub needs_lds_bound: bool,
 }
 
+/// What the current block has already made, and need not make again.
+#[derive(Default)]
+struct Made {
+    /// Copies of some dwords in a bank.
+    copies: FxHashMap<(Words, Bank), Reg>,
+    symbols: FxHashMap<Symbol, Words>,
+    /// Addresses with the part of an offset added that an instruction has no room for.
+    rebased: FxHashMap<(Value, i64), Words>,
+    /// The constant dwords from which short values have been cut, by address and offset.
+    loaded_dwords: FxHashMap<(Value, i64), Word>,
+    /// For a stack address, an offset from it that an access has shown not to lie below the stack.
+    true_offsets: FxHashMap<Value, i64>,
+}
+
+impl Made {
+    /// Those are quicker to make again than to keep across a call, and hold only the lanes that were active.
+    fn forget_copies(&mut self) {
+        self.copies.clear();
+        self.symbols.clear();
+    }
+
+    fn clear(&mut self) {
+        self.forget_copies();
+        self.rebased.clear();
+        self.loaded_dwords.clear();
+        self.true_offsets.clear();
+    }
+}
+
 struct Selector<'a> {
     e: &'a Editor<'a>,
     cx: &'a Context<'a>,
@@ -91,14 +129,7 @@ struct Selector<'a> {
     /// The machine block that is being filled.
     block: usize,
     origin: Origin,
-    /// The copies that the current block has made of some dwords, in a bank.
-    copies: FxHashMap<(Words, Bank), Reg>,
-    /// Addresses with the part of an offset added that an instruction has no room for.
-    rebased: FxHashMap<(Value, i64), Words>,
-    /// The constant dwords from which this block has cut short values, by address and offset.
-    loaded_dwords: FxHashMap<(Value, i64), Word>,
-    /// For a stack address, an offset from it that this block has shown not to lie below the stack.
-    true_offsets: FxHashMap<Value, i64>,
+    made: Made,
     /// On gfx6, the descriptor through which a kernel takes whole addresses.
     raw_descriptor: Option<Reg>,
     /// Whether global memory may have been written since the kernel began.
@@ -153,17 +184,14 @@ pub fn select(e: &Editor<'_>, cx: &Context<'_>) -> Result<Selected, Fault> {
         position: 0,
         block: 1,
         origin: e.f.origin,
-        copies: FxHashMap::default(),
-        rebased: FxHashMap::default(),
-        true_offsets: FxHashMap::default(),
+        made: Made::default(),
         raw_descriptor: None,
-        loaded_dwords: FxHashMap::default(),
         is_memory_dirty: !cx.is_kernel(),
         whole_wave: (0, 0, 0),
         fault: None,
     };
     selector.function();
-    selector.out.mir.remove_dead_code();
+    dead_code::remove_dead_code(&mut selector.out.mir);
     selector.fault.map_or(Ok(selector.out), Err)
 }
 

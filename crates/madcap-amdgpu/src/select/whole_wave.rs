@@ -9,7 +9,7 @@ use crate::allocate::alignment;
 
 impl Selector<'_> {
     pub(super) fn enter_whole_wave(&mut self) -> Words {
-        self.copies.clear();
+        self.made.forget_copies();
         self.whole_wave = (self.out.mir.instrs.len(), self.out.mir.groups.len(), self.block);
         let was_active = self.special_register(self.exec());
         self.write_special_register(self.exec(), &Words::from_elem(Word::Const(u32::MAX), was_active.len()));
@@ -21,7 +21,7 @@ impl Selector<'_> {
             (self.whole_wave, self.words(value), self.words(was_active));
         self.write_special_register(Operand::EXEC.sized(was_active.len() as u8), &was_active);
         self.glue_since(start);
-        self.copies.clear();
+        self.made.forget_copies();
 
         // These come after the registers in which anything is passed.
         let mir = &mut self.out.mir;
