@@ -131,6 +131,7 @@ fn integer_arithmetic() {
         if width(ty).is_multiple_of(16) {
             check(ty, ty, "%r = call T @llvm.bswap(T %a)");
         }
+        check(ty, ty, &format!("%x = shl T %a, {};%r = or T %x, %b", constant(ty, width(ty) / 2)));
         for (first, second, bounds) in
             [("smax", "smin", [-128, 127]), ("smin", "smax", [9000, -7]), ("umax", "umin", [3, 1 << 14])]
                 .into_iter()

@@ -177,7 +177,8 @@ impl Selector<'_> {
     /// A vector instruction that does `op` and the operation behind its operand `inner` at once.
     fn fuse(&mut self, op: Op, ty: Type, inner: Value, other: Value) -> Option<Word> {
         use Op::*;
-        let inner_op = self.e[inner].op;
+        // Only logic treats two packed lanes as it does one word.
+        let inner_op = Some(self.e[inner].op).filter(|&inner| !ty.is_vector() || matches!(inner, And | Or | Xor))?;
         // One instruction takes a field from the unshifted word, so the shift may have other uses.
         let is_field = (op, inner_op) == (AShr, Shl) && {
             let shifted = self.word(inner);
