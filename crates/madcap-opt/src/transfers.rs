@@ -66,6 +66,14 @@ impl Job {
         self.transfer.to.min(self.transfer.from).bytes().min(WIDEST)
     }
 
+    /// That, or more where the target moves misaligned bytes in wide accesses.
+    fn loop_step(&self, e: &Editor<'_>) -> u64 {
+        let sides = [(self.to, self.transfer.to), (self.from, self.transfer.from)].into_iter();
+        let addresses = sides.filter(|&(side, _)| e.ty(side).is_pointer());
+        let widest = addresses.map(|(address, align)| e.machine.widest_access(e.ty(address).space(), align)).min();
+        widest.filter(|_| !self.transfer.volatile).map_or(self.step(), |bytes| bytes.clamp(self.step(), WIDEST))
+    }
+
     fn has_slot(&self, e: &Editor<'_>) -> bool {
         [self.to, self.from].into_iter().any(|address| matches!(e[e.object_of(address)].op, Op::Alloca(..)))
     }
@@ -106,9 +114,10 @@ impl Job {
     fn looped(&self, e: &mut Editor<'_>, length: Value) {
         let ty = e.types().offset_type(e.ty(self.to));
         let length = e.unsigned_as(length, if e.fits_unsigned(length, 31) { Type::I32 } else { ty });
-        let (zero, whole_steps) = (e.constant(e.ty(length), 0), e.and(length, -(self.step() as i64)));
+        let step = self.loop_step(e);
+        let (zero, whole_steps) = (e.constant(e.ty(length), 0), e.and(length, -(step as i64)));
         let forward = |e: &mut Editor<'_>| {
-            self.run(e, zero, whole_steps, self.step(), false);
+            self.run(e, zero, whole_steps, step, false);
             self.run(e, whole_steps, length, 1, false)
         };
         let (to_space, from_space) = (e.ty(self.to).space(), e.ty(self.from).space());
@@ -122,7 +131,7 @@ impl Job {
         let is_below = e.icmp(IntCond::Ult, to, from);
         e.if_else(is_below, forward, |e| {
             self.run(e, whole_steps, length, 1, true);
-            self.run(e, zero, whole_steps, self.step(), true)
+            self.run(e, zero, whole_steps, step, true)
         });
     }
 
@@ -136,12 +145,12 @@ impl Job {
             e.offset(base, offset)
         };
         let (first, last) = if backward { (end, start) } else { (start, end) };
-        let access = self.access(Align::of(step));
+        let [write, read] = [self.transfer.to, self.transfer.from].map(|align| self.access(align.min(Align::of(step))));
         let body = |e: &mut Editor<'_>, [position]: [Value; 1]| {
             let next = e.add(position, if backward { -(step as i64) } else { step as i64 });
             let [to, from] = [self.to, self.from].map(|base| at(e, base, if backward { next } else { position }));
-            let piece = self.read(e, from, step, access);
-            e.store(to, piece, access);
+            let piece = self.read(e, from, step, read);
+            e.store(to, piece, write);
             (e.icmp(IntCond::Ne, next, last), [next])
         };
         let has_work = e.icmp(IntCond::Ne, start, end);

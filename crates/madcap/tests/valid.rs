@@ -119,6 +119,27 @@ fn masks_that_repeat_one_lane() {
 }
 
 #[test]
+fn transfers_of_a_run_time_length() {
+    for (to, from, align) in [(1, 6, 1), (6, 1, 1), (4, 12, 4), (12, 4, 4), (66, 2, 2)] {
+        for length in [0, 7, 16, 37] {
+            let operands = format!(
+                "%n = add i32 %x, {};%to = getelementptr i8, G %p, i32 {to};%from = getelementptr i8, G %p, i32 {from}",
+                length as i32 - 10
+            );
+            let (mut moved, mut filled) = (words(10..42), words(10..42));
+            moved.copy_within(from..from + length, to);
+            filled[to..to + length].fill(0x5A);
+            for (name, source, wanted) in
+                [("memmove", format!("G align {align} %from"), moved), ("memset", "i8 90".into(), filled)]
+            {
+                let body = format!("{operands};call void @llvm.{name}(G align {align} %to, {source}, i32 %n, i1 0)");
+                job(&kernel("", &body)).gives(&wanted);
+            }
+        }
+    }
+}
+
+#[test]
 fn lanes_of_less_than_a_byte() {
     check("%n = load <32 x i4>, G %q;%r = bitcast <32 x i4> %n to V", &[14, 15, 16, 17]);
     check("%n = load <64 x i1>, G %q;store <64 x i1> %n, G %p", &[14, 15, 12, 13]);
