@@ -4,17 +4,15 @@
 //! a replacement table just before an instruction is visited, so no pass needs to find a value's users. Whatever a
 //! pass emits is folded, lowered by the current [`Rule`] and value-numbered on the way in.
 
-use std::hash::{Hash, Hasher};
 use std::mem::replace;
 use std::ops::Index;
 
-use hashbrown::HashTable;
 use madcap_ir::*;
-use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
 use crate::Machine;
 use crate::analysis::Known;
+use crate::numbering::Numbering;
 
 pub type Values = SmallVec<[Value; 8]>;
 
@@ -58,7 +56,7 @@ pub struct Editor<'m> {
 
     /// Off outside a sweep, and once a sweep has made blocks that the dominator tree does not know.
     numbering: bool,
-    available: HashTable<Value>,
+    available: Numbering,
     /// Changes at each write, and wherever paths join.
     epoch: u32,
     last_epoch: u32,
@@ -73,14 +71,6 @@ impl Index<Value> for Editor<'_> {
     }
 }
 
-#[inline(always)]
-fn hash(op: Op, ty: Type, args: &[Value]) -> u64 {
-    let mut hasher = FxHasher::default();
-    (op, ty).hash(&mut hasher);
-    args.iter().for_each(|arg| arg.hash(&mut hasher));
-    hasher.finish()
-}
-
 impl<'m> Editor<'m> {
     pub const MAX_VALUES: usize = 1 << 23;
 
@@ -91,7 +81,7 @@ impl<'m> Editor<'m> {
             machine,
             origin: f.origin,
             facts: Vec::with_capacity(f.value_count() * 2),
-            available: HashTable::with_capacity(f.value_count()),
+            available: Numbering::new(&f),
             f,
             dominators: Dominators::default(),
             rule: None,
@@ -374,14 +364,11 @@ impl<'m> Editor<'m> {
 
     /// Like [`Self::node`], without folding or lowering.
     pub fn verbatim(&mut self, node: Node<'_>) -> Value {
-        let hash = self.is_numbered(node).then(|| hash(node.op, node.ty, node.args));
-        if let Some(earlier) = hash.and_then(|hash| self.find(hash, node)) {
-            return earlier;
-        }
-        let value = self.create(node);
-        self.record(value, hash);
-        self.place(value);
-        value
+        self.number(node, |e| {
+            let value = e.create(node);
+            e.place(value);
+            value
+        })
     }
 
     /// Treats the instruction that a sweep is visiting as if it had just been emitted.
@@ -406,12 +393,7 @@ impl<'m> Editor<'m> {
         if let Some(new) = self.rewrite(node) {
             return Some(new);
         }
-        let hash = self.is_numbered(node).then(|| hash(op, ty, args));
-        let earlier = hash.and_then(|hash| self.find(hash, node));
-        if earlier.is_none() {
-            self.record(value, hash);
-        }
-        earlier
+        Some(self.number(node, |_| value)).filter(|&found| found != value)
     }
 
     /// Whether an instruction only names one of the results of a target's instruction, so that no rule can change it.
@@ -425,7 +407,7 @@ impl<'m> Editor<'m> {
     /// An earlier instruction of this sweep that computes `op` of `args`.
     pub fn existing(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         let node = Node { op, ty, flags: Flags::empty(), args };
-        self.numbering.then(|| self.find(hash(op, ty, args), node))?
+        self.numbering.then(|| self.available.find(&self.f, node).0)?.filter(|&earlier| self.reuse(earlier, node))
     }
 
     #[inline]
@@ -436,38 +418,34 @@ impl<'m> Editor<'m> {
             && !matches!(node.op, Op::Alloca(..) | Op::Phi)
     }
 
+    /// An earlier instruction that can stand for `node`, or else the one that `make` gives.
     #[inline(always)]
-    fn find(&mut self, hash: u64, node: Node<'_>) -> Option<Value> {
-        // Differences in these flags change what may be done to the instruction, not just what is known of it.
-        let identity = Flags::FAST | Flags::EFFECTS;
-        let f = &self.f;
-        let is_same = |&other: &Value| {
-            let inst = &f[other];
-            (inst.op, inst.ty, inst.flags & identity) == (node.op, node.ty, node.flags & identity)
-                && f.args(other) == node.args
-        };
-        let entry = self.available.find_entry(hash, is_same).ok()?;
-        let earlier = *entry.get();
-        let (facts, effects) = (&self.facts[earlier.index()], f[earlier].effects());
+    fn number(&mut self, node: Node<'_>, make: impl FnOnce(&mut Self) -> Value) -> Value {
+        let found = self.is_numbered(node).then(|| self.available.find(&self.f, node));
+        if let Some((Some(earlier), _)) = found
+            && self.reuse(earlier, node)
+        {
+            return earlier;
+        }
+        let value = make(self);
+        self.infer(value);
+        if let Some(found) = found {
+            self.available.keep(&self.f, found, value);
+        }
+        value
+    }
+
+    /// Whether an instruction like `node` has the same value here. If so, it keeps only the flags that both have.
+    fn reuse(&mut self, earlier: Value, node: Node<'_>) -> bool {
+        let (facts, effects) = (&self.facts[earlier.index()], self[earlier].effects());
         let is_available = self.dominators.dominates(facts.home, self.block)
             && (!effects.contains(Flags::READS) || facts.epoch == self.epoch)
             && (!effects.contains(Flags::CONVERGENT) || facts.home == self.block);
-        if !is_available {
-            entry.remove();
-            return None;
+        if is_available {
+            self.f[earlier].flags &= node.flags;
+            self.infer(earlier);
         }
-        self.f[earlier].flags &= node.flags;
-        self.infer(earlier);
-        Some(earlier)
-    }
-
-    #[inline(always)]
-    fn record(&mut self, value: Value, key: Option<u64>) {
-        self.infer(value);
-        if let Some(key) = key {
-            let f = &self.f;
-            self.available.insert_unique(key, value, |&other| hash(f[other].op, f[other].ty, f.args(other)));
-        }
+        is_available
     }
 
     /// Outside a sweep, emits into a block just before its terminator.

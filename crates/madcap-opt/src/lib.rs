@@ -14,6 +14,7 @@ mod graph;
 mod legalize;
 mod machine;
 mod maths;
+mod numbering;
 mod pieces;
 mod ssa;
 
