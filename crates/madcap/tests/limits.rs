@@ -55,3 +55,12 @@ fn ptx() {
         madcap::run::emulate(source, &mut Run::new(Launch::new([1; 3], [1; 3]), Vec::new(), Vec::new()))
     });
 }
+
+/// Selection takes the parameter apart before it reaches the intrinsic, which must not be quadratic.
+#[test]
+fn the_longest_array_reaches_its_error() {
+    let ir = b"define [65535 x i8] @f([65535 x i8] %a) {
+        %v = call [65535 x i8] @llvm.unknown([65535 x i8] %a) ret [65535 x i8] %v }";
+    let error = Compiler::new("gfx900").unwrap().compile(Source::new("long", ir)).unwrap_err();
+    assert!(error.message.contains("'llvm.unknown' is not supported"), "{error}");
+}

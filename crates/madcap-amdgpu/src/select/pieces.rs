@@ -78,7 +78,9 @@ impl Selector<'_> {
             let word = self.word(whole);
             return smallvec![self.dword(SHIFT_RIGHT, word, Word::Const(index * ty.width()))];
         }
-        let start = match whole_type.is_aggregate() {
+        let is_struct =
+            whole_type.is_aggregate() && matches!(self.e.types().aggregate(whole_type).members, Members::Struct { .. });
+        let start = match is_struct {
             true => {
                 self.e.types().members(whole_type).take(index as usize).map(|(member, _)| self.dwords(member)).sum()
             }
