@@ -77,13 +77,13 @@ bitflags! {
         const LOAD = 1 << 13;
         /// Leaves the function, so the epilogue goes before it.
         const RETURN = 1 << 14;
-/// Also writes its first source.
-const SWAPS = 1 << 15;
-/// A load or a store that is neither volatile nor atomic.
-const PLAIN = 1 << 16;
-/// There are registers to spare for its result to differ from what the accesses just before it read. XNACK
-/// would otherwise need an instruction between them.
-const JOINS_CLAUSE = 1 << 17;
+        /// Also writes its first source.
+        const SWAPS = 1 << 15;
+        /// A load or a store that is neither volatile nor atomic.
+        const PLAIN = 1 << 16;
+        /// There are registers to spare for its result to differ from what the accesses just before it read. XNACK
+        /// would otherwise need an instruction between them.
+        const JOINS_CLAUSE = 1 << 17;
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{Failure, files};
 const NOTES: &str = "
 Each NVIDIA GPU also has what those above it have, except that `a` and `f` features stay within a family.
 Features for --features and -mattr: +ptx32 to +ptx94, +no-fma, +short-ptr, +relaxed-rmw.
-`ptxas` means that NVIDIA's assembler takes the code, and `emulated` that it also gives the right answers under
+`ptxas` means that NVIDIA's assembler takes the code, and `emulated` that it gives the right answers under
 `madcap run`. None has been run on hardware.
 ";
 
@@ -38,14 +38,14 @@ fn amd_gpus() -> String {
             .trim_end();
         text.push('\n');
     }
-    text + "\nThe assembler's encodings for AMD GPUs are checked against llvm-mc. Compiled code is emulated for gfx600, gfx803,\ngfx900, gfx908, gfx90a, gfx942, gfx950, gfx1010, gfx1030, gfx1100, gfx1151 and gfx1201. None has been run on hardware.\n"
+    text + "\nThe assembler's encodings for AMD GPUs are checked against llvm-mc, and compiled code for each is emulated.\n\
+            None has been run on hardware.\n"
 }
 
 fn verification(gpu: NvidiaGpu) -> &'static str {
-    match gpu.to_string().as_str() {
-        "sm_52" | "sm_80" | "sm_90" => "ptxas, emulated",
-        _ if gpu.sm < 50 => "ptxas as sm_50",
-        _ if gpu.first_version().0 > 88 => "no",
-        _ => "ptxas",
+    match () {
+        _ if gpu.sm < 50 => "ptxas as sm_50, emulated",
+        _ if gpu.first_version().0 > 88 => "emulated",
+        _ => "ptxas, emulated",
     }
 }

@@ -86,6 +86,22 @@ pub fn schedule(mir: &mut Mir, cx: &Context<'_>) {
         block.code.iter_mut().rev().zip(&mut placed).for_each(|(old, new)| *old = new);
     }
     in_clauses.into_iter().for_each(|index| mir.instrs[index as usize].traits |= Traits::JOINS_CLAUSE);
+    free_lone_accesses(mir);
+}
+
+/// An access with no other beside it may overwrite its own operands.
+fn free_lone_accesses(mir: &mut Mir) {
+    for block in &mir.blocks {
+        let (mut length, mut latest) = (0, 0);
+        for &index in &block.code {
+            let instr = &mir.instrs[index as usize];
+            if is_vector_memory(instr.inst.row.format) {
+                (length, latest) = (length + 1, index);
+            } else if !instr.has(Traits::COPY | Traits::MARKER) && std::mem::take(&mut length) == 1 {
+                mir.instrs[latest as usize].traits -= Traits::JOINS_CLAUSE;
+            }
+        }
+    }
 }
 
 impl Scheduler<'_> {
