@@ -142,7 +142,7 @@ impl<'m> Program<'m> {
         let (mut lds, mut inputs, mut calls) = (FxHashSet::default(), Inputs::empty(), false);
         let apertures =
             if reads_apertures_from_memory(self.target) { Inputs::HIDDEN_ARGUMENTS } else { Inputs::empty() };
-        for value in (0..f.value_count() as u32).map(Value::from_u32) {
+        for value in f.values() {
             match f[value].op {
                 Op::Symbol(symbol) if f[value].ty.space() == space::LDS => lds.extend([self.module.resolve(symbol).0]),
                 Op::Intrinsic(symbol) => match self.intrinsic(symbol) {

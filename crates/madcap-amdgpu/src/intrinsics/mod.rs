@@ -117,7 +117,7 @@ impl Intrinsic {
         let suits = |(letter, ty): (u8, Type)| match letter {
             b'i' | b'k' => ty.is_small_int(),
             b'f' => ty.is_float() && !ty.is_vector(),
-            b'p' => ty.is_pointer() && !ty.is_vector(),
+            b'p' => ty.is_address(),
             _ => ty != Type::VOID,
         };
         let is_well_typed = params.len() == signature.params.len()

@@ -65,7 +65,7 @@ pub fn lower(e: &mut Editor<'_>, cx: &Context<'_>) -> Result<(), Fault> {
 }
 
 fn lower_symbols(e: &mut Editor<'_>, cx: &Context<'_>) -> Result<(), Fault> {
-    for value in (0..e.f.value_count() as u32).map(Value::from_u32) {
+    for value in e.f.values() {
         let Inst { op: Op::Symbol(named), ty, .. } = e[value] else { continue };
         let (symbol, offset) = e.module.resolve(named);
         let lowered = match ty.space() {
